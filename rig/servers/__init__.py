@@ -1,0 +1,1 @@
+"""Install, start, share, pause, restart and stop real servers."""
