@@ -1,0 +1,127 @@
+"""What a pipeline must write for a feed. Memory grows with accounts, never with events."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+from rig.oracle.comparison import compare
+from rig.oracle.feed import DISORDER_MS, Event, Feed
+from rig.oracle.findings import Comparison
+from rig.oracle.rows import Rows
+
+
+class Workload(ABC):
+    """A computation with a known answer. Subclass it to judge a pipeline's own logic."""
+
+    name: ClassVar[str]
+    columns: ClassVar[Mapping[str, type]]
+    """The output's fields, each an `int`, `float`, `bool` or `str`."""
+    key: ClassVar[Sequence[str]]
+    sums: ClassVar[Sequence[str]] = ()
+    """The fields that grow when an event is counted twice."""
+    updates: ClassVar[bool] = False
+    """Whether later rows replace earlier ones of the same identity."""
+
+    @abstractmethod
+    def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
+        """Yield the output for these events, in any order."""
+
+    def encode(self, event: Event) -> bytes:
+        """The message that carries an event to the pipeline."""
+        return event.json()
+
+    def unfinished(self, closing_time: int) -> Mapping[str, int]:
+        """The key fields of rows that may be absent, because no later event completes them."""
+        return {}
+
+    def judge(
+        self, feed: Feed, count: int, observed: Rows, ignore: Sequence[str] = ()
+    ) -> Comparison:
+        """Compare output with the answer for `feed.complete(count)`."""
+        return compare(
+            self.expected(feed.complete(count)),
+            observed,
+            self.key,
+            ignore=ignore,
+            sums=self.sums,
+            may_lack=self.unfinished(feed.closing_time(count)),
+        )
+
+
+class Copy(Workload):
+    """Every event, unchanged."""
+
+    name = "copy"
+    columns: ClassVar = {"id": int, "account": str, "amount": int, "ts": int}
+    key = ("id",)
+
+    def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
+        for number, account, amount, ts in events:
+            yield {"id": number, "account": account, "amount": amount, "ts": ts}
+
+
+class RunningTotal(Workload):
+    """For every event, the sum of its account's amounts up to and including it."""
+
+    name = "running-total"
+    columns: ClassVar = {"id": int, "account": str, "total": int}
+    key = ("id",)
+    sums = ("total",)
+
+    def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
+        totals: Counter[str] = Counter()
+        for event in events:
+            totals[event.account] += event.amount
+            yield {"id": event.id, "account": event.account, "total": totals[event.account]}
+
+
+class WindowSum(Workload):
+    """The count and sum of each account's events in tumbling windows of event time."""
+
+    name = "window-sum"
+    columns: ClassVar = {"account": str, "window_start": int, "events": int, "total": int}
+    key = ("account", "window_start")
+    sums = ("events", "total")
+
+    def __init__(self, window_ms: int = 10_000) -> None:
+        self.window_ms = window_ms
+
+    def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
+        windows: dict[int, dict[str, dict[str, Any]]] = {}
+        for _, account, amount, ts in events:
+            start = ts - ts % self.window_ms
+            if start not in windows:
+                for old in [s for s in windows if s + self.window_ms + DISORDER_MS <= ts]:
+                    yield from windows.pop(old).values()
+                windows[start] = {}
+            if row := windows[start].get(account):
+                row["events"] += 1
+                row["total"] += amount
+            else:
+                row = {"account": account, "window_start": start, "events": 1, "total": amount}
+                windows[start][account] = row
+        for rows in windows.values():
+            yield from rows.values()
+
+    def unfinished(self, closing_time: int) -> Mapping[str, int]:
+        return {"window_start": closing_time - closing_time % self.window_ms}
+
+
+class Latest(Workload):
+    """The amount of each account's last event, in the order of the log."""
+
+    name = "latest"
+    columns: ClassVar = {"account": str, "amount": int}
+    key = ("account",)
+    updates = True
+
+    def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
+        latest = {event.account: event.amount for event in events}
+        for account, amount in latest.items():
+            yield {"account": account, "amount": amount}
+
+
+WORKLOADS: Mapping[str, Workload] = {
+    workload.name: workload for workload in (Copy(), RunningTotal(), WindowSum(), Latest())
+}
