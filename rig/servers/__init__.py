@@ -1,1 +1,22 @@
 """Install, start, share, pause, restart and stop real servers."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rig.servers.namespace import Namespace
+    from rig.servers.pool import Pool
+    from rig.servers.recipe import Recipe, ServerError, Site, Unavailable
+    from rig.servers.server import Server
+
+__all__ = ["Namespace", "Pool", "Recipe", "Server", "ServerError", "Site", "Unavailable"]
+
+_OWN_MODULE = ("Namespace", "Pool", "Server")
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, because the pytest plugin imports this package into runs that need no server.
+    if name not in __all__:
+        raise AttributeError(name)
+    module = name.lower() if name in _OWN_MODULE else "recipe"
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

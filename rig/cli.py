@@ -1,0 +1,31 @@
+"""The `rig` command. Only the module of the subcommand that is asked for gets imported."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+_COMMANDS = {
+    "servers": ("rig.servers.command", "install servers, or keep them running between tests"),
+    "doctor": ("rig.servers.doctor", "say which servers are available, and how to get the rest"),
+    "verify": ("rig.oracle.command", "compare observed rows with expected ones"),
+}
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="rig", description="Check a delivery guarantee against real servers and real crashes."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in _COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:
+            module = importlib.import_module(module_name)
+            module.add_arguments(subparser)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(module.run(arguments))
+    except KeyboardInterrupt:
+        return _INTERRUPTED

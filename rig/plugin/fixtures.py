@@ -1,0 +1,124 @@
+"""Lends each test a namespace on a server that the whole run shares."""
+
+import os
+import platform
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from rig.servers.discovery import names
+
+if TYPE_CHECKING:
+    from rig.servers import Namespace, Pool, Server
+
+_STORES = names("rig.servers.recipes")
+SERVERS_USED = pytest.StashKey[dict[str, str]]()
+UNAVAILABLE = pytest.StashKey[str]()
+
+
+def store_fixtures() -> dict[str, object]:
+    def fixture_for(store: str) -> object:
+        def namespace(request: pytest.FixtureRequest) -> Iterator["Namespace"]:
+            yield from request.config.pluginmanager.getplugin(ServerFixtures.NAME).lend(
+                store, request.node
+            )
+
+        namespace.__doc__ = f"An empty namespace on a live {store} server, removed afterwards."
+        return pytest.fixture(name=store)(namespace)
+
+    return {f"_{store}_fixture": fixture_for(store) for store in _STORES}
+
+
+class ServerFixtures:
+    NAME = "rig-servers"
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._broken: dict[str, str] = {}
+        directory = Path(tempfile.gettempdir(), f"rig-{os.urandom(8).hex()}")
+        self._own = {"host": platform.node(), "directory": str(directory), "pid": os.getpid()}
+        controllers = getattr(config, "workerinput", {}).get("rig", self._own)
+        # An xdist worker on another host needs servers of its own.
+        self._run: Any = controllers if controllers["host"] == platform.node() else self._own
+
+    @cached_property
+    def pool(self) -> "Pool":
+        from rig.servers import Pool
+
+        way = self._config.getoption("servers")
+        return Pool(way, Path(self._run["directory"]), self._run["pid"])
+
+    def lend(self, store: str, test: pytest.Item) -> Iterator["Namespace"]:
+        server = self._server(store, test)
+        test.stash.setdefault(SERVERS_USED, {})[store] = str(server)
+        with ExitStack() as cleanup:
+            namespace = cleanup.enter_context(server.namespace())
+            yield namespace
+
+    def _server(self, store: str, test: pytest.Item) -> "Server":
+        from rig.servers import ServerError, Unavailable
+
+        if store not in self._broken:
+            try:
+                return self.pool.server(store)
+            except ServerError as error:
+                self._broken[store] = str(error)
+            except Unavailable as error:
+                test.stash[UNAVAILABLE] = str(error)
+                if not self._config.getoption("require_live"):
+                    pytest.skip(str(error))
+                self._broken[store] = f"--require-live was given, but {error}"
+        pytest.fail(self._broken[store], pytrace=False)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["rig"] = self._run
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._config.getoption("collectonly"):
+            return
+        for store in {store for test in session.items for store in _stores_of(test)}:
+            from rig.servers import Unavailable
+
+            with suppress(Unavailable):
+                self.pool.start(store)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Tracebacks and captured output quote URLs, so take the passwords out."""
+        report = yield
+        if "pool" not in vars(self) or not (report.longrepr or report.sections):
+            return report
+        hook, config = self._config.hook, self._config
+        fields = hook.pytest_report_to_serializable(config=config, report=report)
+        clean = self._redact(fields)
+        if clean != fields:
+            report = hook.pytest_report_from_serializable(config=config, data=clean)
+        return report
+
+    def _redact(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.pool.redact(value)
+        if isinstance(value, dict):
+            fixed = ("$report_type", "nodeid", "when", "outcome", "type", "style", "rig")
+            return {k: v if k in fixed else self._redact(v) for k, v in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(map(self._redact, value))
+        return value
+
+    def pytest_unconfigure(self) -> None:
+        if self._run is self._own and Path(str(self._run["directory"])).exists():
+            self.pool.close()
+
+
+def _stores_of(test: pytest.Item) -> Iterator[str]:
+    """The stores whose fixtures a test uses, unless a project's own of that name hides ours."""
+    definitions = getattr(getattr(test, "_fixtureinfo", None), "name2fixturedefs", {})
+    for store in _STORES:
+        if store in definitions and definitions[store][-1].func.__module__ == __name__:
+            yield store

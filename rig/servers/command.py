@@ -1,0 +1,95 @@
+"""`rig servers`: install servers, and keep them warm between runs."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from rig.servers.install import install, locate
+from rig.servers.pool import WAYS, Pool, warm_dir
+from rig.servers.recipe import ServerError, Unavailable, recipe_for, store_names
+from rig.servers.remote import RemoteKeeper
+
+_ACTIONS = {
+    "install": "fetch the pinned programs into the cache",
+    "up": "start servers that later runs will use",
+    "status": "list the servers that are up",
+    "down": "stop them, and delete their data",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    for action, summary in _ACTIONS.items():
+        subparser = actions.add_parser(action, help=summary, description=summary)
+        every = f"any of {', '.join(store_names())}; by default, all"
+        subparser.add_argument("names", nargs="*", metavar="NAME", type=_store, help=every)
+        if action == "up":
+            subparser.add_argument("--servers", choices=WAYS[1:], help="force one way to run them")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    names = arguments.names or store_names()
+    if arguments.action == "install":
+        return _for_each(names, _install)
+    if arguments.action == "up":
+        pool = Pool(arguments.servers, warm_dir(), owner_pid=0)
+        return _for_each(names, lambda name: _up(pool, name))
+    if arguments.action == "status":
+        return _for_each(names, _status)
+    status = _for_each(names, _down)
+    if not RemoteKeeper.all_in(warm_dir()):
+        Pool(directory=warm_dir()).close()
+    return status
+
+
+def _store(name: str) -> str:
+    try:
+        return recipe_for(name).name
+    except LookupError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _for_each(names: Sequence[str], act: Callable[[str], str]) -> int:
+    status = 0
+    with ThreadPoolExecutor(len(names)) as threads:
+        for name, outcome in [(name, threads.submit(act, name)) for name in names]:
+            try:
+                print(f"{name:10} {outcome.result()}", flush=True)
+            except (ServerError, Unavailable, OSError) as error:
+                print(f"{name:10} {error}", file=sys.stderr, flush=True)
+                status = 1
+    return status
+
+
+def _install(name: str) -> str:
+    recipe = recipe_for(name)
+    try:
+        install(recipe)
+    except ServerError as error:
+        if not (programs := locate(recipe)):
+            raise
+        return f"will use {programs.main}, because {error}"
+    return "installed"
+
+
+def _up(pool: Pool, name: str) -> str:
+    try:
+        server = pool.server(name)
+    except ServerError:
+        _down(name)
+        raise
+    return f"{server} at {server.redact(server.url)}"
+
+
+def _status(name: str) -> str:
+    way = RemoteKeeper(warm_dir(), name).way
+    if not way:
+        return "down"
+    server = Pool(way).server(name)
+    return f"{server} at {server.redact(server.url)}"
+
+
+def _down(name: str) -> str:
+    RemoteKeeper(warm_dir(), name).stop()
+    return "down"

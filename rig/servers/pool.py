@@ -1,0 +1,131 @@
+"""Finds or starts each server once for a whole run."""
+
+import os
+import pkgutil
+import secrets
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+
+from rig.servers import urls
+from rig.servers.cache import cache_dir
+from rig.servers.gate import Gate
+from rig.servers.keeper import HOSTS
+from rig.servers.recipe import Recipe, ServerError, Unavailable, recipe_for, store_names
+from rig.servers.remote import RemoteKeeper
+from rig.servers.server import Server, url_variable
+
+WAYS = ("url", *HOSTS)
+
+
+def warm_dir() -> Path:
+    """The directory of the pool that `rig servers up` keeps."""
+    return Path(os.environ.get("RIG_WARM_DIR") or cache_dir() / "warm").resolve()
+
+
+class Pool:
+    """The servers of one run. Processes that give the same directory and owner share them.
+
+    `way` forces one of `WAYS`. The servers stop on `close`, or when the owner dies.
+    """
+
+    def __init__(
+        self, way: str | None = None, directory: Path | None = None, owner_pid: int | None = None
+    ) -> None:
+        if way not in (None, *WAYS):
+            raise ValueError(f"way must be one of {', '.join(WAYS)}, not {way!r}.")
+        self._ways = (way,) if way else WAYS
+        self.directory = directory or Path(tempfile.gettempdir(), f"rig-{secrets.token_hex(8)}")
+        self._owner_pid = os.getpid() if owner_pid is None else owner_pid
+        self._gate = Gate(warm_dir() if warm_dir().exists() else self.directory)
+        self._keepers: dict[str, RemoteKeeper | None] = {}
+        self.servers: dict[str, Server] = {}
+        """Those that this process has asked for and got."""
+
+    def choose(self, name: str) -> str:
+        """Say which way the server would be had, or raise `Unavailable`."""
+        recipe = recipe_for(name)
+        if not find_spec(recipe.driver):
+            raise Unavailable(
+                f"{name} needs the {recipe.driver} module: install stream-rig's `{name}` extra"
+            )
+        obstacles = []
+        if "url" in self._ways:
+            if os.environ.get(url_variable(name)):
+                return "url"
+            obstacles.append(f"{url_variable(name)} is not set")
+        if keeper := self._running(name):
+            return str(keeper.way)
+        for way in (way for way in self._ways if way in HOSTS):
+            if not (obstacle := pkgutil.resolve_name(HOSTS[way]).obstacle(recipe)):
+                return way
+            obstacles.append(obstacle)
+        raise Unavailable(f"no {name} server: {'; '.join(obstacles)}")
+
+    def start(self, name: str) -> None:
+        """Begin to start a server without waiting for it, so that several start at once."""
+        if name in self._keepers:
+            return
+        keeper = None
+        if (way := self.choose(name)) != "url":
+            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(self.directory / f"{name}.lock"):
+                if not (keeper := self._running(name)):
+                    keeper = RemoteKeeper(self.directory, name)
+                    keeper.stop()
+                    keeper.spawn(way, self._owner_pid)
+        self._keepers[name] = keeper
+
+    def server(self, name: str) -> Server:
+        """Return the server once it answers. Raises `Unavailable` or `ServerError`."""
+        if name not in self.servers:
+            self.start(name)
+            recipe, keeper = recipe_for(name), self._keepers[name]
+            self.servers[name] = (
+                Server(recipe, **keeper.order("describe"), gate=self._gate, keeper=keeper)
+                if keeper
+                else self._users_server(recipe)
+            )
+        return self.servers[name]
+
+    def redact(self, text: str) -> str:
+        """Remove from `text` the password of any server that the pool has or could be given."""
+        given = (os.environ.get(url_variable(name), "") for name in store_names())
+        for url in {*given, *(server.url for server in self.servers.values())}:
+            text = urls.redact(text, url)
+        return text
+
+    def close(self) -> None:
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(RemoteKeeper.stop, RemoteKeeper.all_in(self.directory)))
+        shutil.rmtree(self.directory, ignore_errors=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _running(self, name: str) -> RemoteKeeper | None:
+        keepers = (RemoteKeeper(directory, name) for directory in (self.directory, warm_dir()))
+        return next((keeper for keeper in keepers if keeper.way in self._ways), None)
+
+    def _users_server(self, recipe: Recipe) -> Server:
+        variable = url_variable(recipe.name)
+        url = os.environ[variable]
+        try:
+            urls.address(url, recipe.default_port)
+        except ValueError:
+            # The parser's own message may quote a password.
+            problem = "it is not a URL; percent-encode any / ? # [ ] or @ in its password"
+        else:
+            try:
+                return Server(recipe, url, "url", *recipe.probe(url), self._gate)
+            except Exception as error:
+                problem = urls.redact(f"{url} did not answer: {error}", url)
+        raise ServerError(f"{variable} is set, but {problem}")

@@ -1,0 +1,116 @@
+"""What the rig needs to know about a kind of server."""
+
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from rig.servers.discovery import find, names
+
+if TYPE_CHECKING:
+    from rig.servers.namespace import Namespace
+    from rig.servers.server import Server
+
+LOOPBACK = "127.0.0.1"
+
+
+class ServerError(RuntimeError):
+    """A server that ought to work does not."""
+
+
+class Unavailable(Exception):
+    """A server cannot be had here. The message says how to mend that."""
+
+
+@dataclass(frozen=True)
+class Programs:
+    """Where a server's code is."""
+
+    main: str
+    jars: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where one server runs, as the server itself sees it."""
+
+    programs: Programs
+    directory: str
+    """Holds the recipe's files, and `data`."""
+    ports: Mapping[str, int]
+    password: str = field(repr=False)
+    bind: str = LOOPBACK
+    """The address to listen on. Clients are always told loopback."""
+    java_options: Sequence[str] = ()
+
+    @property
+    def data(self) -> str:
+        return f"{self.directory}/data"
+
+    @property
+    def port(self) -> int:
+        return self.ports["client"]
+
+
+class Recipe(ABC):
+    """How to fetch, configure, start and question one kind of server.
+
+    A store's recipe module has an instance called `recipe`, and imports no driver until it is used.
+    """
+
+    name: ClassVar[str]
+    driver: ClassVar[str]
+    """The module that the queries below import."""
+    default_port: ClassVar[int]
+    executables: ClassVar[tuple[str, ...]]
+    """Names that the main program goes by."""
+    conda: ClassVar[tuple[str, ...]] = ()
+    maven: ClassVar[tuple[str, ...]] = ()
+    ports: ClassVar[tuple[str, ...]] = ("client",)
+    refuses_root: ClassVar[bool] = False
+    stop_signal: ClassVar[signal.Signals] = signal.SIGKILL
+    """Ends the server quickly, with nothing left outside its directory."""
+
+    def files(self, site: Site) -> Mapping[str, str]:
+        """The files to write into the site's directory, by name."""
+        return {}
+
+    def environment(self, site: Site) -> Mapping[str, str]:
+        return {}
+
+    def setup(self, site: Site) -> Sequence[str]:
+        """The command that fills the data directory. Its result is cached, so it uses no port."""
+        return ()
+
+    @abstractmethod
+    def command(self, site: Site) -> Sequence[str]:
+        """The command that runs the server in the foreground."""
+
+    @abstractmethod
+    def url(self, site: Site) -> str:
+        """An administrator's URL, in the form that `RIG_<NAME>_URL` takes."""
+
+    @abstractmethod
+    def probe(self, url: str) -> tuple[str, str | None]:
+        """Return the product and its version by a real query, or raise within a few seconds."""
+
+    def settle(self, url: str) -> None:  # noqa: B027
+        """Finish starting a server of our own. Called until it does not raise."""
+
+    def rehearse(self, url: str) -> None:  # noqa: B027
+        """Exercise a Java server once, so that the classes it loads can be archived."""
+
+    @abstractmethod
+    def namespace(self, server: "Server", name: str) -> AbstractContextManager["Namespace"]:
+        """Create an empty namespace, and afterwards remove it and nothing else."""
+
+
+def store_names() -> list[str]:
+    return names("rig.servers.recipes")
+
+
+def recipe_for(name: str) -> Recipe:
+    recipe: Recipe = find("rig.servers.recipes", name).recipe
+    return recipe

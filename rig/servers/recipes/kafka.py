@@ -1,0 +1,200 @@
+"""Apache Kafka, as one KRaft node. A namespace is a prefix for topics and groups."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from rig.servers.namespace import Namespace
+from rig.servers.recipe import LOOPBACK, Recipe, ServerError, Site
+from rig.servers.recipes._java import java
+from rig.servers.server import Server
+
+_CLUSTER_ID = "c3RyZWFtLXJpZy1rYWZrYQ"
+_DEADLINE = 60.0
+_LOGGING = """\
+appender.out.type=Console
+appender.out.name=out
+appender.out.layout.type=PatternLayout
+appender.out.layout.pattern=%d %p %c{1} %m%n
+rootLogger.level=WARN
+rootLogger.appenderRef.out.ref=out
+"""
+_quiet = logging.getLogger(__name__)
+_quiet.addHandler(logging.NullHandler())
+
+
+def _settings(url: str) -> dict[str, Any]:
+    return {
+        "bootstrap.servers": url,
+        "reconnect.backoff.ms": 10,
+        "retry.backoff.ms": 10,
+        "enable.metrics.push": False,
+        "logger": _quiet,
+    }
+
+
+def _admin(url: str) -> Any:
+    from confluent_kafka.admin import AdminClient
+
+    return AdminClient(_settings(url))
+
+
+class KafkaNamespace(Namespace):
+    """Start the ids of groups and transactions with `name`, so that they are this test's own."""
+
+    def __init__(self, server: Server, name: str) -> None:
+        super().__init__(server, name, server.url)
+        self._admin = _admin(server.url)
+
+    def topic(self, label: str, partitions: int = 1, config: dict[str, str] | None = None) -> str:
+        """Create a topic, wait until it can be used, and return its full name."""
+        from confluent_kafka import KafkaException
+        from confluent_kafka.admin import NewTopic  # type: ignore[attr-defined]
+
+        topic = f"{self.name}-{label}"
+        wanted = NewTopic(topic, num_partitions=partitions, config=config or {})
+        self._admin.create_topics([wanted], request_timeout=_DEADLINE)[topic].result()
+        deadline = time.monotonic() + _DEADLINE
+        while time.monotonic() < deadline:
+            # The controller answers before the broker leads the partitions.
+            with suppress(KafkaException):
+                if len(self._ends(topic)) == partitions:
+                    return topic
+            time.sleep(0.002)
+        raise ServerError(f"Topic {topic} had no leader {_DEADLINE:.0f} s after its creation.")
+
+    def leftovers(self) -> list[str]:
+        return [
+            f"an open transaction on {topic!r}"
+            for topic in self._topics()
+            # In this order, a transaction that ends between the two looks is not counted.
+            for written, stable in [(self._ends(topic), self._ends(topic, committed=True))]
+            if any(stable[partition] < end for partition, end in written.items())
+        ]
+
+    def drop(self) -> None:
+        from confluent_kafka import KafkaException
+
+        admin = self._admin = _admin(self.direct_url)  # The broker may have been restarted.
+        if topics := self._topics():
+            for deletion in admin.delete_topics(topics, request_timeout=_DEADLINE).values():
+                deletion.result()
+        listed = admin.list_consumer_groups(request_timeout=_DEADLINE).result().valid
+        if groups := [group.group_id for group in listed if group.group_id.startswith(self.name)]:
+            for deletion in admin.delete_consumer_groups(groups).values():
+                # A group whose killed member has yet to time out is left to expire.
+                with suppress(KafkaException):
+                    deletion.result()
+
+    def close(self) -> None:
+        self._admin = None
+
+    def _topics(self) -> list[str]:
+        listed = self._admin.list_topics(timeout=_DEADLINE).topics
+        return [topic for topic in listed if topic.startswith(self.name)]
+
+    def _ends(self, topic: str, committed: bool = False) -> dict[int, int]:
+        from confluent_kafka import IsolationLevel, TopicPartition
+        from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
+
+        partitions = self._admin.list_topics(topic, timeout=_DEADLINE).topics[topic].partitions
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        wanted = {TopicPartition(topic, number): latest for number in partitions}
+        level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+        ends = self._admin.list_offsets(wanted, isolation_level=level) if wanted else {}
+        return {where.partition: end.result().offset for where, end in ends.items()}
+
+
+class Kafka(Recipe):
+    name = "kafka"
+    driver = "confluent_kafka"
+    default_port = 9092
+    executables = ("java",)
+    conda = ("openjdk=17",)
+    maven = (
+        "org.apache.kafka:kafka_2.13:4.4.0",
+        "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",
+        "org.apache.logging.log4j:log4j-core:2.25.5",
+    )
+    ports = ("client", "controller")
+
+    def files(self, site: Site) -> dict[str, str]:
+        controller = f"{LOOPBACK}:{site.ports['controller']}"
+        settings = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"PLAINTEXT://{site.bind}:{site.port},CONTROLLER://{controller}",
+            "advertised.listeners": f"PLAINTEXT://{LOOPBACK}:{site.port}",
+            "log.dirs": site.data,
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 200,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 500,
+            "group.coordinator.append.linger.ms": 0,
+            "controller.quorum.append.linger.ms": 0,
+            "broker.heartbeat.interval.ms": 100,
+            "broker.session.timeout.ms": 3000,
+            "log.cleaner.dedupe.buffer.size": 2 << 20,
+            "log.index.size.max.bytes": 1 << 20,
+            "log.segment.delete.delay.ms": 1000,
+            # Test events carry made-up times, which must not make them look expired.
+            "log.retention.ms": -1,
+            "message.max.bytes": 16 << 20,
+        }
+        text = "".join(f"{name}={value}\n" for name, value in settings.items())
+        return {"server.properties": text, "log4j2.properties": _LOGGING}
+
+    def setup(self, site: Site) -> list[str]:
+        return self._run(site, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c")
+
+    def command(self, site: Site) -> list[str]:
+        return self._run(site, "kafka.Kafka")
+
+    def _run(self, site: Site, *arguments: str) -> list[str]:
+        logging = f"-Dlog4j2.configurationFile={site.directory}/log4j2.properties"
+        return java(site, logging, *arguments, f"{site.directory}/server.properties")
+
+    def url(self, site: Site) -> str:
+        return f"{LOOPBACK}:{site.port}"
+
+    def probe(self, url: str) -> tuple[str, None]:
+        if not _admin(url).list_topics(timeout=5).brokers:
+            raise ConnectionError("no broker has registered")
+        return "Kafka", None
+
+    def rehearse(self, url: str) -> None:
+        """Besides loading classes, this leaves the two internal topics in the seed."""
+        from confluent_kafka import Consumer, Producer, TopicPartition
+
+        consumer = Consumer({**_settings(url), "group.id": "rehearsal"})
+        producer = Producer({**_settings(url), "transactional.id": "rehearsal"})
+        producer.init_transactions(_DEADLINE)
+        producer.begin_transaction()
+        producer.produce("rehearsal", b"")
+        offsets = [TopicPartition("rehearsal", 0, 0)]
+        producer.flush(_DEADLINE)
+        producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata(), _DEADLINE)
+        producer.commit_transaction(_DEADLINE)
+        consumer.subscribe(["rehearsal"])
+        consumer.poll(_DEADLINE)
+        consumer.close()
+
+    @contextmanager
+    def namespace(self, server: Server, name: str) -> Iterator[Namespace]:
+        namespace = KafkaNamespace(server, name)
+        try:
+            yield namespace
+        finally:
+            namespace.drop()
+            namespace.close()
+
+
+recipe = Kafka()

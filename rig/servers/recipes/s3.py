@@ -1,0 +1,125 @@
+"""MinIO, or any S3 endpoint given as http://KEY:SECRET@HOST:PORT. A namespace is a bucket."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from rig.servers import urls
+from rig.servers.namespace import Namespace
+from rig.servers.recipe import LOOPBACK, Recipe, Site
+from rig.servers.server import Server
+
+_REGION = "us-east-1"
+
+
+def connect(url: str, **options: Any) -> Any:
+    """Make a client from a namespace's URL and options."""
+    import boto3
+    from botocore.config import Config
+
+    if "aws_access_key_id" not in options:
+        raise TypeError("Pass the namespace's options, or boto3 would search for credentials.")
+    config = Config(
+        s3={"addressing_style": "path"},
+        proxies={},
+        connect_timeout=5,
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    return boto3.client("s3", endpoint_url=url, **{"config": config, **options})
+
+
+def _separate(url: str) -> tuple[str, dict[str, str]]:
+    parts = urls.split(url)
+    key, secret = urls.credentials(url)
+    if not secret:
+        raise ValueError("the URL must hold credentials, as in http://KEY:SECRET@HOST:PORT")
+    options = {"aws_access_key_id": key, "aws_secret_access_key": secret, "region_name": _REGION}
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", options
+
+
+class S3Namespace(Namespace):
+    @property
+    def bucket(self) -> str:
+        return self.name.replace("_", "-")
+
+    def leftovers(self) -> list[str]:
+        with closing(connect(self.direct_url, **self.options)) as client:
+            return [f"multipart upload of {upload['Key']!r}" for upload in self._uploads(client)]
+
+    def empty(self, client: Any) -> None:
+        for upload in self._uploads(client):
+            client.abort_multipart_upload(
+                Bucket=self.bucket, Key=upload["Key"], UploadId=upload["UploadId"]
+            )
+        pages = client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket)
+        # One at a time, because old MinIO and new boto3 disagree on the bulk call's checksum.
+        for key in [item["Key"] for page in pages for item in page.get("Contents", [])]:
+            client.delete_object(Bucket=self.bucket, Key=key)
+
+    def _uploads(self, client: Any) -> list[Any]:
+        pages = client.get_paginator("list_multipart_uploads").paginate(Bucket=self.bucket)
+        return [upload for page in pages for upload in page.get("Uploads", [])]
+
+
+class S3(Recipe):
+    name = "s3"
+    driver = "boto3"
+    default_port = 80
+    executables = ("minio",)
+    conda = ("minio-server=2025.01.20.14.49.07",)
+
+    def environment(self, site: Site) -> dict[str, str]:
+        return {
+            "MINIO_ROOT_USER": "rig",
+            "MINIO_ROOT_PASSWORD": site.password,
+            "MINIO_UPDATE": "off",
+            "MINIO_CALLHOME_ENABLE": "off",
+            "MINIO_BROWSER": "off",
+            # A killed server loses nothing by this: its writes are with the kernel.
+            "MINIO_API_ODIRECT": "off",
+        }
+
+    def command(self, site: Site) -> list[str]:
+        address = f"--address={site.bind}:{site.port}"
+        return [site.programs.main, "server", "--quiet", address, site.data]
+
+    def url(self, site: Site) -> str:
+        return f"http://rig:{site.password}@{LOOPBACK}:{site.port}"
+
+    def probe(self, url: str) -> tuple[str, str | None]:
+        from botocore.auth import S3SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.credentials import Credentials
+        from botocore.httpsession import URLLib3Session
+
+        endpoint, _ = _separate(url)
+
+        def get(path: str) -> Any:
+            # Not through a client, whose retries back off for seconds while MinIO starts.
+            request = AWSRequest("GET", endpoint + path)
+            S3SigV4Auth(Credentials(*urls.credentials(url)), "s3", _REGION).add_auth(request)
+            with closing(URLLib3Session(timeout=10)) as session:
+                return session.send(request.prepare())
+
+        if (buckets := get("/")).status_code != 200:
+            raise ConnectionError(f"listing buckets gave {buckets.status_code}: {buckets.text}")
+        product = buckets.headers.get("Server", "S3")
+        if product == "MinIO" and (about := get("/minio/admin/v3/info")).status_code == 200:
+            return product, json.loads(about.content)["servers"][0]["version"]
+        return product, None
+
+    @contextmanager
+    def namespace(self, server: Server, name: str) -> Iterator[Namespace]:
+        namespace = S3Namespace(server, name, *_separate(server.url))
+        with closing(connect(namespace.direct_url, **namespace.options)) as client:
+            client.create_bucket(Bucket=namespace.bucket)
+            try:
+                yield namespace
+            finally:
+                namespace.empty(client)
+                client.delete_bucket(Bucket=namespace.bucket)
+
+
+recipe = S3()

@@ -1,0 +1,98 @@
+"""Starts, commands and stops a keeper, from any process of a run."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from rig.servers.cache import scratch_dir
+from rig.servers.process import is_running
+from rig.servers.recipe import ServerError
+
+_ORDER_DEADLINE = 900.0
+_STOP_DEADLINE = 150.0
+
+
+class RemoteKeeper:
+    """The keeper that a file in a pool's directory points to, if there is one."""
+
+    def __init__(self, pool: Path, name: str) -> None:
+        self.name = name
+        self._pointer = pool / f"{name}.json"
+
+    @classmethod
+    def all_in(cls, pool: Path) -> list["RemoteKeeper"]:
+        return [cls(pool, pointer.stem) for pointer in sorted(pool.glob("*.json"))]
+
+    @property
+    def way(self) -> str | None:
+        """How the server runs, or None if no keeper is running."""
+        return self._details()["way"] if self._process() else None
+
+    def spawn(self, way: str, owner_pid: int) -> None:
+        """Start the keeper, which lives as long as its owner or, if that is 0, until `stop`."""
+        address = str(scratch_dir("keeper") / "socket")
+        with socket.socket(socket.AF_UNIX) as listener:
+            # Listening already, so that orders queue while the keeper starts.
+            listener.bind(address)
+            listener.listen()
+            arguments = [self.name, way, listener.fileno(), self._pointer.parent, owner_pid]
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "rig.servers.keeper", *map(str, arguments)],
+                pass_fds=[listener.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        draft = self._pointer.with_suffix(".draft")
+        draft.write_text(json.dumps({"pid": process.pid, "socket": address, "way": way}))
+        draft.replace(self._pointer)
+        threading.Thread(target=process.wait, daemon=True).start()
+
+    def order(self, order: str) -> dict[str, Any]:
+        """Have an order carried out, and return a description of the server."""
+        try:
+            with socket.socket(socket.AF_UNIX) as connection:
+                connection.settimeout(_ORDER_DEADLINE)
+                connection.connect(self._details()["socket"])
+                connection.sendall(f"{order}\n".encode())
+                with connection.makefile() as stream:
+                    reply: dict[str, Any] = json.loads(stream.readline())
+        except (OSError, ValueError) as error:
+            raise ServerError(f"The keeper of {self.name} ignored {order!r}: {error}") from error
+        if "error" in reply:
+            raise ServerError(reply["error"])
+        return reply
+
+    def stop(self) -> None:
+        """Return once the server and its data are gone."""
+        if process := self._process():
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+            deadline = time.monotonic() + _STOP_DEADLINE
+            while is_running(process):
+                if time.monotonic() > deadline:
+                    raise ServerError(f"The keeper of {self.name}, {process.pid}, will not stop.")
+                time.sleep(0.005)
+            shutil.rmtree(Path(self._details()["socket"]).parent, ignore_errors=True)
+        self._pointer.unlink(missing_ok=True)
+
+    def _details(self) -> Any:
+        return json.loads(self._pointer.read_text())
+
+    def _process(self) -> psutil.Process | None:
+        with suppress(FileNotFoundError, psutil.Error):
+            process = psutil.Process(self._details()["pid"])
+            # After a reboot the id may be a stranger's.
+            if {"rig.servers.keeper", self.name, str(self._pointer.parent)} <= {*process.cmdline()}:
+                return process
+        return None
