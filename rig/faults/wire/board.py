@@ -1,0 +1,92 @@
+"""The log and the armed faults, which all of a proxy's connections share."""
+
+import time
+from collections import Counter, deque
+from threading import Lock
+
+from rig.faults.wire.conversation import Call
+from rig.faults.wire.fault import Action, WireFault
+from rig.faults.wire.request import Request, Role
+
+ANY = "*"
+LOG_LIMIT = 100_000
+
+
+class Board:
+    def __init__(self, store: str) -> None:
+        self.lock = Lock()
+        self.log: deque[Request] = deque(maxlen=LOG_LIMIT)
+        self.counts: Counter[str] = Counter()
+        self.connections = 0
+        self.unreadable: str | None = None
+        self.impairments: tuple[WireFault, ...] = ()
+        self._prefix = f"{store}."
+        self._number = 0
+        self._armed: list[WireFault] = []
+        self._lasting: list[WireFault] = []
+
+    def clear(self) -> None:
+        with self.lock:
+            self.log.clear()
+            self.counts.clear()
+            self.connections = self._number = 0
+
+    def arm(self, fault: WireFault) -> None:
+        with self.lock:
+            self._armed.append(fault)
+
+    def disarm(self) -> None:
+        with self.lock:
+            for fault in self._armed:
+                fault.miss(f"it was disarmed after {fault.seen} came")
+            for fault in self._lasting:
+                fault.discarded = fault.action is Action.LATE and not fault.released.is_set()
+                fault.released.set()
+            self._armed, self._lasting, self.impairments = [], [], ()
+
+    def record(self, call: Call, connection: int) -> WireFault | None:
+        """Log a request, and return the fault that is due to hit it, if any."""
+        name = self._prefix + call.operation
+        with self.lock:
+            nth = self.counts[name] = self.counts[name] + 1
+            number = 0
+            if call.role is not Role.BACKGROUND:
+                number = self._number = self._number + 1
+            request = Request(name, nth, number, connection, time.time(), call.role, call.refusable)
+            self.log.append(request)
+            return self._due(request) if self._armed else None
+
+    def _due(self, request: Request) -> WireFault | None:
+        due = None
+        for fault in list(self._armed):
+            if fault.released.is_set():
+                self._armed.remove(fault)
+                fault.miss(f"it was released after {fault.seen} came")
+            elif fault.name == request.name or (fault.name == ANY and not request.background):
+                fault.seen += 1
+                if due is None and fault.seen >= fault.nth:
+                    due = fault
+        if due:
+            due.request = request
+            self._armed.remove(due)
+            self._lasting = [fault for fault in self._lasting if not fault.released.is_set()]
+            if due.action in (Action.LATE, Action.HOLD, Action.LATENCY, Action.BLACK_HOLE):
+                self._lasting.append(due)
+        return due
+
+    def impair(self, fault: WireFault) -> None:
+        fault.prove()
+        with self.lock:
+            current = [other for other in self.impairments if not other.released.is_set()]
+            self.impairments = (*current, fault)
+
+    def endure(self, towards_server: bool) -> None:
+        """Wait for as long as the latency and the black holes in force delay a delivery."""
+        for fault in self.impairments:
+            if fault.action is Action.LATENCY:
+                if towards_server:
+                    fault.released.wait(fault.seconds)
+            elif fault.seconds and fault.fired_at:
+                fault.released.wait(fault.fired_at + fault.seconds - time.time())
+            else:
+                fault.released.wait()

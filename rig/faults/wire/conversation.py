@@ -1,0 +1,85 @@
+"""What a dialect implements: just enough of a protocol to name requests and match replies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from rig.faults.wire.request import Role
+from rig.faults.wire.stream import Stream
+
+LOOPBACK = "127.0.0.1"
+REFUSED = b"stream-rig refused this request on purpose"
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """A request on its way to an answer."""
+
+    operation: str
+    role: Role
+    refusable: bool = False
+    blocks: bool = False
+    """The server may sit on it until something else happens, as with a long poll."""
+    answered: bool = False
+    """True from the start for a request that gets no reply."""
+    refusal: bytes = b""
+    """If set, the client gets this in place of the reply."""
+    note: Any = None
+    """Whatever the dialect needs in order to read the reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """What all the conversations of one proxy have in common."""
+
+    route: Callable[[str, int], int]
+    """Gives the loopback port on which the proxy stands in for an advertised address."""
+    memory: dict[Any, Any] = field(default_factory=dict)
+
+
+class Conversation(ABC):
+    """One connection. A dialect is a module with a subclass of this that is called `Dialect`.
+
+    One thread calls `read_request` in a loop, and another calls `read_reply`. Any exception but
+    EOFError makes the rest of the connection pass unread.
+    """
+
+    operations: ClassVar[Collection[str] | None] = None
+    """Every name that a request can have, where the protocol fixes them."""
+    nudge: ClassVar[bytes] = b""
+    """Makes the server send replies that it would otherwise keep in a buffer."""
+
+    def __init__(
+        self, requests: Stream, replies: Stream, shared: Shared, notify: Callable[[Call], None]
+    ) -> None:
+        self.requests = requests
+        self.replies = replies
+        self.shared = shared
+        self._notify = notify
+        self.begin()
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Set up the state of a new connection."""
+
+    @abstractmethod
+    def read_request(self) -> Call | None:
+        """Read one request from `self.requests`. Return None if it does not deserve a name."""
+
+    @abstractmethod
+    def read_reply(self) -> None:
+        """Read some of `self.replies`, and pass each call that this completes to `answer`."""
+
+    @abstractmethod
+    def refuse(self, call: Call, request: bytes) -> bytes:
+        """Return a harmless stand-in for `request`, and see that the client gets an error.
+
+        Sending a stand-in, and swapping its reply for `call.refusal`, keeps replies in order.
+        """
+
+    def answer(self, call: Call) -> None:
+        if call.refusal:
+            self.replies.replace(call.refusal)
+        call.answered = True
+        self._notify(call)
