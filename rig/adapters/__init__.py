@@ -1,0 +1,4 @@
+"""The built-in connectors: one package for each store, with a reader that shares no code with them.
+
+Logic that several stores need is in the modules whose names start with an underscore.
+"""

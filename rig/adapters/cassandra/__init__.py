@@ -1,0 +1,6 @@
+"""Connectors for Apache Cassandra."""
+
+from rig.adapters.cassandra.reader import read_table
+from rig.adapters.cassandra.sink import CassandraUpsertSink
+
+__all__ = ["CassandraUpsertSink", "read_table"]

@@ -1,0 +1,61 @@
+"""Exactly-once output to a directory, by writing a file aside and renaming it into place."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from rig.adapters._objects import to_json_lines
+from rig.adapters._staging import Handle, StagingSink
+from rig.connector import Capabilities, Guarantee, Record, StagedDataLost
+
+
+class FileSink(StagingSink):
+    """Publishes one file for each checkpoint."""
+
+    capabilities = Capabilities("file", Guarantee.EXACTLY_ONCE)
+    suffix = ".jsonl"
+
+    def __init__(self, directory: str | Path) -> None:
+        super().__init__(self.suffix)
+        self._directory = Path(directory)
+        self._staging = self._directory / ".staged"
+
+    def dump(self, records: Sequence[Record], file: BinaryIO) -> None:
+        file.write(to_json_lines(records))
+
+    def connect(self) -> None:
+        self._staging.mkdir(parents=True, exist_ok=True)
+        _sync(self._directory)
+        _sync(self._directory.parent)
+
+    def stage(self, name: str, records: Sequence[Record]) -> Handle:
+        with (self._staging / name).open("xb") as file:
+            self.dump(records, file)
+        _sync(self._staging / name)
+        _sync(self._staging)
+        return {"name": name}
+
+    def staged(self) -> list[Handle]:
+        return [{"name": path.name} for path in self._staging.iterdir()]
+
+    def commit(self, handle: Handle) -> None:
+        staged = self._staging / handle["name"]
+        published = self._directory / (handle["name"] + self.suffix)
+        try:
+            staged.rename(published)
+        except FileNotFoundError as error:
+            if not published.exists():
+                raise StagedDataLost(f"{staged} is gone, and was never published.") from error
+        _sync(self._directory)
+
+    def abort(self, handle: Handle) -> None:
+        (self._staging / handle["name"]).unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

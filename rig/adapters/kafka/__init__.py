@@ -1,0 +1,1 @@
+"""Connectors for Apache Kafka. Import them from their modules: this one loads no driver."""
