@@ -46,7 +46,8 @@ class MySQLNamespace(Namespace):
             for table, _ in cursor.fetchall():
                 quoted = table.replace("`", "``")
                 try:
-                    cursor.execute(f"SELECT COUNT(*) FROM `{quoted}` FOR UPDATE NOWAIT")
+                    # Not COUNT(*), for which MySQL takes no row locks.
+                    cursor.execute(f"SELECT SUM(1) FROM `{quoted}` FOR UPDATE NOWAIT")
                 except pymysql.OperationalError as error:
                     if error.args[0] not in _LOCKED:
                         raise
