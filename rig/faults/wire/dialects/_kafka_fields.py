@@ -10,7 +10,7 @@ from rig.faults.wire.stream import Unreadable
 TEXT = "a string or, in a flexible version, bytes"
 ADDRESS = "a host and a port"
 
-Layout: TypeAlias = "Sequence[int | str | Layout]"
+Layout: TypeAlias = Sequence["int | str | Layout"]
 """A number is that many bytes, and a list within the layout is an array of structures."""
 
 
