@@ -69,6 +69,7 @@ _FLEXIBLE_FROM = {
     "TxnOffsetCommit": 3,
     "EndTxn": 3,
 }
+_MAX_REQUEST = 1 << 28  # The start of a TLS handshake reads as a greater length.
 _HEADER = struct.Struct("!hhih")
 _GROUP_DENIED, _TRANSACTION_DENIED = struct.pack("!h", 30), struct.pack("!h", 53)
 
@@ -114,8 +115,8 @@ class Dialect(Conversation):
 
     def read_request(self) -> Call:
         size, key, version = struct.unpack("!ihh", self.requests.peek(8))
-        if not (0 <= key < 256 and 0 <= version < 64):
-            raise Unreadable("a request is of no known API")
+        if not (size < _MAX_REQUEST and 0 <= key < 256 and 0 <= version < 64):
+            raise Unreadable("a request is too long, or of no known API")
         self.requests.skip(4)
         request = self.requests.read(checked(size, _HEADER.size))
         name, role = _APIS.get(key, _OTHER)

@@ -1,0 +1,8 @@
+def story(proxy):
+    """The operations that are not background, marked + for a write and ! for a commit."""
+    return " ".join(
+        request.name.partition(".")[2]
+        + ("!" if request.commit_like else "+" * request.changes_state)
+        for request in proxy.requests
+        if not request.background
+    )
