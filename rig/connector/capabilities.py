@@ -28,12 +28,18 @@ class Capabilities:
     """A source can be reopened at any position that it has reported."""
     ordered: bool = True
     """A source keeps the order of its whole input, rather than only that of each key."""
+    partitioned: bool = False
+    """Parallel subtasks of a source share its input, rather than each reading all of it."""
     idempotency_key: str | None = None
     """The field on which a sink collapses repeated writes."""
     deletes: bool = False
     """A record whose value is None removes its key."""
     commit_recoverable: bool = True
     """A new process can commit what a dead one prepared."""
+    fenced: bool = False
+    """Nothing that an earlier attempt does, however late, can undo a later attempt's work."""
+    detects_loss: bool = False
+    """It raises if someone else removes what a sink has staged, or what a source has not read."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.guarantee, Guarantee):

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 class Namespace:
     """A database, keyspace, bucket or topic prefix that starts empty and is removed afterwards."""
 
+    visibility_lag = 0.0
+    """The most seconds that readers may take to see what the server has acknowledged."""
+
     def __init__(
         self, server: "Server", name: str, url: str, options: Mapping[str, Any] | None = None
     ) -> None:

@@ -44,6 +44,8 @@ def _admin(url: str) -> Any:
 class KafkaNamespace(Namespace):
     """Start the ids of groups and transactions with `name`, so that they are this test's own."""
 
+    visibility_lag = 5.0  # A commit is acknowledged before its markers are written.
+
     def __init__(self, server: Server, name: str) -> None:
         super().__init__(server, name, server.url)
         self._admin = _admin(server.url)
@@ -119,6 +121,8 @@ class Kafka(Recipe):
         "org.apache.logging.log4j:log4j-core:2.25.5",
     )
     ports = ("client", "controller")
+    image = "apache/kafka:4.3.0"
+    image_jars = ("/opt/kafka/libs/*",)
 
     def files(self, site: Site) -> dict[str, str]:
         controller = f"{LOOPBACK}:{site.ports['controller']}"

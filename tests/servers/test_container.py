@@ -1,0 +1,115 @@
+"""What is particular to containers. `test_live.py` covers the rest, with `--servers container`."""
+
+import runpy
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import yaml
+
+from rig.servers import Pool, ServerError, Unavailable
+from rig.servers.container import ContainerHost, connect_engine
+from rig.servers.image import built_image
+from rig.servers.recipe import recipe_for, store_names
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_compose_file_is_in_step_with_the_recipes():
+    written = (CHECKOUT / "compose.yaml").read_text()
+    render = runpy.run_path(str(CHECKOUT / "docker/compose.py"))["render"]
+    assert written == render(), "Run `python docker/compose.py write`."
+
+
+def test_compose_file_publishes_each_server_on_loopback_only():
+    services = yaml.safe_load((CHECKOUT / "compose.yaml").read_text())["services"]
+    assert sorted(services) == store_names()
+    published = [port for service in services.values() for port in service["ports"]]
+    assert len(set(published)) == len(services)
+    assert all(port.startswith("127.0.0.1:") for port in published)
+
+
+@pytest.fixture
+def dead_engine(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
+    monkeypatch.delenv("RIG_REDIS_IMAGE", raising=False)
+
+
+@pytest.fixture
+def unanswered_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_dead_engine_is_an_obstacle(dead_engine):
+    assert "did not answer" in ContainerHost.obstacle(recipe_for("redis"))
+
+
+def test_chosen_image_is_not_given_up_for_a_process(dead_engine, monkeypatch):
+    monkeypatch.setenv("RIG_REDIS_IMAGE", "redis:7")
+    with pytest.raises(ServerError, match="RIG_REDIS_IMAGE is set, but the Docker engine"):
+        ContainerHost.obstacle(recipe_for("redis"))
+
+
+def test_engine_over_tcp_is_refused(monkeypatch, unanswered_port):
+    monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{unanswered_port}")
+    with pytest.raises(Unavailable, match="on this machine"):
+        connect_engine()
+
+
+@pytest.fixture
+def engine(request, monkeypatch, tmp_path):
+    if request.config.getoption("--servers") != "container":
+        pytest.skip("needs --servers container")
+    monkeypatch.setenv("RIG_WARM_DIR", str(tmp_path / "none"))
+    with closing(connect_engine()) as client:
+        yield client
+
+
+def container_at(engine, port):
+    (container,) = engine.containers.list(filters={"publish": str(port)})
+    return container
+
+
+@pytest.mark.parametrize("name", store_names())
+def test_container_is_unprivileged_and_published_on_loopback_only(engine, request, name):
+    namespace = request.getfixturevalue(name)
+    container = container_at(engine, namespace.port)
+    published = [binding for bindings in container.ports.values() for binding in bindings or ()]
+    assert published == [{"HostIp": "127.0.0.1", "HostPort": str(namespace.port)}]
+    assert container.exec_run("id -u").output == b"65534\n"
+
+
+def test_image_that_cannot_be_pulled_is_an_error(engine, monkeypatch, unanswered_port):
+    monkeypatch.setenv("RIG_REDIS_IMAGE", f"127.0.0.1:{unanswered_port}/redis:1")
+    with Pool() as pool, pytest.raises(ServerError, match="cannot be pulled"):
+        pool.server("redis")
+
+
+def test_image_without_the_server_is_an_error(engine, monkeypatch):
+    monkeypatch.setenv("RIG_REDIS_IMAGE", built_image(recipe_for("s3")))
+    with Pool("container") as pool, pytest.raises(ServerError, match="has no redis-server"):
+        pool.server("redis")
+
+
+def test_paused_container_goes_when_its_run_is_killed(engine):
+    script = """
+from rig.servers import Pool, urls
+server = Pool("container").server("redis")
+server.pause()
+print(urls.address(server.url, 0)[1], flush=True)
+input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as run:
+        container = container_at(engine, int(run.stdout.readline()))
+        run.kill()
+    deadline = time.monotonic() + 60
+    while engine.api.containers(all=True, filters={"id": container.id}):
+        assert time.monotonic() < deadline, "Waited 60 s for the container to be removed."
+        time.sleep(0.05)

@@ -1,0 +1,190 @@
+"""Every recipe, against its real server."""
+
+import importlib
+import socket
+
+import psutil
+import pytest
+
+from rig.servers import Unavailable
+from rig.servers.recipe import store_names
+from rig.servers.remote import RemoteKeeper
+
+
+def recipes(name):
+    return importlib.import_module(f"rig.servers.recipes.{name}")
+
+
+def postgres_note(namespace, add):
+    with recipes("postgres").connect(namespace.direct_url) as connection:
+        connection.execute("CREATE TABLE IF NOT EXISTS notes (n int)")
+        if add:
+            connection.execute("INSERT INTO notes VALUES (1)")
+        return connection.execute("SELECT count(*) FROM notes").fetchone()[0]
+
+
+def mysql_note(namespace, add):
+    with recipes("mysql").connect(namespace.direct_url, autocommit=True) as connection:
+        cursor = connection.cursor()
+        cursor.execute("CREATE TABLE IF NOT EXISTS notes (n int)")
+        if add:
+            cursor.execute("INSERT INTO notes VALUES (1)")
+        return cursor.execute("SELECT * FROM notes")
+
+
+def redis_note(namespace, add):
+    with recipes("redis").connect(namespace.direct_url) as client:
+        if add:
+            client.set("note", 1)
+        return client.dbsize()
+
+
+def mongo_note(namespace, add):
+    with recipes("mongo").connect(namespace.direct_url) as client:
+        if add:
+            client.get_database().notes.insert_one({})
+        return len(list(client.get_database().notes.find()))
+
+
+def cassandra_note(namespace, add):
+    session = recipes("cassandra").connect(namespace.direct_url)
+    with session.cluster:
+        session.execute("CREATE TABLE IF NOT EXISTS notes (n int PRIMARY KEY)")
+        if add:
+            session.execute("INSERT INTO notes (n) VALUES (1)")
+        return len(session.execute("SELECT * FROM notes").all())
+
+
+def s3_note(namespace, add):
+    client = recipes("s3").connect(namespace.direct_url, **namespace.options)
+    if add:
+        client.put_object(Bucket=namespace.bucket, Key="note", Body=b"1")
+    return client.list_objects_v2(Bucket=namespace.bucket)["KeyCount"]
+
+
+def kafka_note(namespace, add):
+    from confluent_kafka import Producer
+
+    from rig.adapters.kafka.readback import read_topic
+
+    producer = Producer({"bootstrap.servers": namespace.direct_url})
+    topic = f"{namespace.name}-notes"
+    if topic not in producer.list_topics(timeout=30).topics:
+        namespace.topic("notes")
+    if add:
+        producer.produce(topic, b"1")
+        assert producer.flush(30) == 0
+    return len(list(read_topic(namespace.direct_url, topic)))
+
+
+@pytest.fixture(params=store_names())
+def namespace(request):
+    return request.getfixturevalue(request.param)
+
+
+def notes(namespace, add=False):
+    """Count the notes in a namespace, after adding one if asked."""
+    return globals()[f"{namespace.server.name}_note"](namespace, add)
+
+
+@pytest.fixture
+def own(namespace):
+    if not namespace.server.controllable:
+        with pytest.raises(Unavailable, match="will not kill"):
+            namespace.server.kill()
+        pytest.skip("the server is the user's")
+    return namespace
+
+
+def test_namespaces_are_empty_and_apart(namespace):
+    with namespace.server.namespace() as other:
+        assert notes(other, add=True) == 1
+        assert notes(namespace) == 0
+        assert other.leftovers() == []
+
+
+def test_acknowledged_write_survives_a_kill_on_the_same_port(own):
+    assert notes(own, add=True) == 1
+    own.server.kill()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection((own.host, own.port))
+    own.server.restart()
+    assert notes(own) == 1
+
+
+def test_server_listens_on_loopback_only(own):
+    if own.server.way != "process":
+        pytest.skip("a container's ports are checked with the container")
+    keeper = RemoteKeeper._process(own.server.keeper)
+    sockets = [s for child in keeper.children(recursive=True) for s in child.net_connections()]
+    listening = {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN}
+    # MinIO cannot be kept off the other loopback address.
+    assert listening - {"::1"} == {"127.0.0.1"}
+
+
+def test_paused_server_answers_once_resumed(redis):
+    if not redis.server.controllable:
+        pytest.skip("the server is the user's")
+    with socket.create_connection((redis.host, redis.port), timeout=0.3) as client:
+        redis.server.pause()
+        client.sendall(b"PING\r\n")
+        with pytest.raises(TimeoutError):
+            client.recv(7)
+        redis.server.resume()
+        client.settimeout(30)
+        assert client.recv(7) == b"+PONG\r\n"
+
+
+def test_server_left_dead_is_brought_back(redis):
+    if not redis.server.controllable:
+        pytest.skip("the server is the user's")
+    with redis.server.namespace() as careless:
+        careless.server.kill()
+    assert notes(redis) == 0
+
+
+def test_postgres_namespace_goes_despite_a_prepared_transaction(postgres):
+    with postgres.server.namespace() as other:
+        notes(other)
+        with recipes("postgres").connect(other.direct_url) as connection:
+            connection.execute(
+                f"BEGIN; INSERT INTO notes VALUES (1); PREPARE TRANSACTION '{other.name}''s'"
+            )
+        assert len(other.leftovers()) == 1
+        assert postgres.leftovers() == []
+    with recipes("postgres").connect(postgres.direct_url) as connection:
+        databases = connection.execute("SELECT datname FROM pg_database").fetchall()
+    assert (other.name,) not in databases
+
+
+def test_mysql_namespace_goes_despite_a_prepared_transaction(mysql):
+    with mysql.server.namespace() as other:
+        notes(other)
+        with recipes("mysql").connect(other.direct_url) as connection:
+            xid = f"'{other.name}'"
+            steps = [f"XA START {xid}", "INSERT INTO notes VALUES (1)", f"XA END {xid}"]
+            for step in [*steps, f"XA PREPARE {xid}"]:
+                connection.cursor().execute(step)
+        assert len(other.leftovers()) == 1
+        assert mysql.leftovers() == []
+    with recipes("mysql").connect(mysql.direct_url) as connection:
+        assert connection.cursor().execute("SHOW DATABASES LIKE %s", [other.name]) == 0
+
+
+def test_s3_leftovers_are_unfinished_uploads(s3):
+    client = recipes("s3").connect(s3.direct_url, **s3.options)
+    client.create_multipart_upload(Bucket=s3.bucket, Key="half")
+    assert s3.leftovers() == ["multipart upload of 'half'"]
+
+
+def test_kafka_leftovers_are_open_transactions(kafka):
+    from confluent_kafka import Producer
+
+    topic = kafka.topic("out")
+    producer = Producer({"bootstrap.servers": kafka.direct_url, "transactional.id": kafka.name})
+    producer.init_transactions(30)
+    producer.begin_transaction()
+    producer.produce(topic, b"")
+    producer.flush(30)
+    assert kafka.leftovers() == [f"an open transaction on {topic!r}"]
+    producer.abort_transaction(30)
