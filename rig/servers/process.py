@@ -33,13 +33,13 @@ class ProcessHost(Host):
         if not (programs := locate(recipe)):
             raise Unavailable(f"{recipe.name} is {self.obstacle(recipe)}")
         self.recipe = recipe
-        self.version = recipe.maven[0].rpartition(":")[2] if recipe.maven else None
+        self.version = recipe.pinned_version if recipe.maven else None
         self._process: subprocess.Popen[bytes] | None = None
         self._directory = scratch_dir(recipe.name)
         cleanup.callback(shutil.rmtree, self._directory, ignore_errors=True)
         ports = cleanup.enter_context(reserve_ports(recipe.ports))
         cleanup.callback(self._stop)
-        self.site = Site(programs, str(self._directory), ports, password())
+        self.site = Site(programs, str(self._directory), ports, password(), as_root=os.geteuid() == 0)
         write_files(recipe, self.site, self._directory)
         self._plant_seed()
 

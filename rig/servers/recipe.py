@@ -44,6 +44,7 @@ class Site:
     bind: str = LOOPBACK
     """The address to listen on. Clients are always told loopback."""
     java_options: Sequence[str] = ()
+    as_root: bool = False
 
     @property
     def data(self) -> str:
@@ -68,10 +69,21 @@ class Recipe(ABC):
     """Names that the main program goes by."""
     conda: ClassVar[tuple[str, ...]] = ()
     maven: ClassVar[tuple[str, ...]] = ()
+    image: ClassVar[str | None] = None
+    """The official image, pinned."""
+    image_jars: ClassVar[tuple[str, ...]] = ()
+    """The class path in that image. It starts with the directory that holds them all, as DIR/*."""
+    compose_port: ClassVar[int | None] = None
+    """The port in compose.yaml, if not the default."""
     ports: ClassVar[tuple[str, ...]] = ("client",)
     refuses_root: ClassVar[bool] = False
     stop_signal: ClassVar[signal.Signals] = signal.SIGKILL
     """Ends the server quickly, with nothing left outside its directory."""
+
+    @property
+    def pinned_version(self) -> str:
+        """The version that `rig servers install` fetches."""
+        return self.maven[0].rpartition(":")[2] if self.maven else self.conda[0].partition("=")[2]
 
     def files(self, site: Site) -> Mapping[str, str]:
         """The files to write into the site's directory, by name."""

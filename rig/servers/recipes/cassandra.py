@@ -77,6 +77,8 @@ class Cassandra(Recipe):
     conda = ("openjdk=17",)
     maven = ("org.apache.cassandra:cassandra-all:5.0.9",)
     ports = ("client", "storage")
+    image = "cassandra:5.0.9"
+    image_jars = ("/opt/cassandra/lib/*", "/opt/cassandra/lib/jamm-0.4.0.jar")
 
     def files(self, site: Site) -> dict[str, str]:
         seeds = [{"seeds": f"{LOOPBACK}:{site.ports['storage']}"}]

@@ -26,6 +26,7 @@ class Mongo(Recipe):
     default_port = 27017
     executables = ("mongod",)
     conda = ("mongodb=8.0.23",)
+    image = "mongo:8.0.29"
 
     def command(self, site: Site) -> list[str]:
         return [

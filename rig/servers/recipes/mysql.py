@@ -1,6 +1,5 @@
 """MySQL, or MariaDB in its place. A namespace is a database."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -88,6 +87,7 @@ class MySQL(Recipe):
     default_port = 3306
     executables = ("mysqld", "mariadbd")
     conda = ("mysql-server=8.4.2",)
+    image = "mysql:8.4.11"
 
     def files(self, site: Site) -> dict[str, str]:
         return {
@@ -124,8 +124,10 @@ class MySQL(Recipe):
         no_tls = "--skip-ssl" if site.programs.main.endswith("mariadbd") else "--tls-version="
         return [
             "--no-defaults",
-            *(["--user=root"] if os.geteuid() == 0 else []),
+            *(["--user=root"] if site.as_root else []),
             f"--datadir={site.data}",
+            # The built-in default is a directory that only the packager's user can enter.
+            f"--secure-file-priv={site.directory}",
             no_tls,
             "--loose-auto-generate-certs=OFF",
             "--skip-log-bin",

@@ -37,6 +37,7 @@ class Postgres(Recipe):
     default_port = 5432
     executables = ("postgres",)
     conda = ("postgresql=17.10",)
+    image = "postgres:17.11"
     refuses_root = True
     stop_signal = signal.SIGQUIT  # SIGKILL would leak a System V memory segment.
 

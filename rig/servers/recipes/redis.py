@@ -24,6 +24,7 @@ class Redis(Recipe):
     default_port = 6379
     executables = ("redis-server", "valkey-server")
     conda = ("redis-server=8.8.0",)
+    image = "redis:8.10.1"
 
     def command(self, site: Site) -> list[str]:
         return [

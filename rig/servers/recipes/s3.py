@@ -69,6 +69,7 @@ class S3(Recipe):
     default_port = 80
     executables = ("minio",)
     conda = ("minio-server=2025.01.20.14.49.07",)
+    compose_port = 9000
 
     def environment(self, site: Site) -> dict[str, str]:
         return {
