@@ -3,7 +3,7 @@
 from rig.oracle.comparison import compare
 from rig.oracle.feed import DISORDER_MS, Event, Feed
 from rig.oracle.findings import DEFECTS, Comparison, Example, printable
-from rig.oracle.rows import BadInput, Row, Rows, write_lines
+from rig.oracle.rows import BadInput, Row, Rows, as_line, write_lines
 from rig.oracle.workloads import WORKLOADS, Copy, Latest, RunningTotal, WindowSum, Workload
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "RunningTotal",
     "WindowSum",
     "Workload",
+    "as_line",
     "compare",
     "printable",
     "write_lines",

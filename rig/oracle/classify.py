@@ -8,6 +8,8 @@ In the SQL, key columns are k0, k1..., expected values e0, e1... and observed va
 """
 
 import json
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -20,6 +22,7 @@ from rig.oracle.rows import BadInput
 from rig.oracle.tables import OTHER_FIELDS, Table, folded
 
 _SHOWN = 500  # Characters of a value in an example.
+_AS_WRITTEN = "Values are compared as they are written."
 
 
 def _list(*parts: Iterable[str]) -> str:
@@ -66,6 +69,8 @@ class Classifier:
             expected_rows = self._count_unique_expected()
         with reading(self._observed.label):
             self._set_aside_wrong_rows()
+        self._refuse_broken_expected("SELECT count(*) FROM joined WHERE wanted AND broken")
+        with reading(self._observed.label):
             [(observed_rows, flagged, unexpected, unobserved)] = self._database.query("""
                 SELECT coalesce(sum(copies) FILTER (seen), 0),
                     coalesce(sum(copies) FILTER (broken), 0),
@@ -84,21 +89,25 @@ class Classifier:
         [(overcounted,)] = self._database.query("SELECT count(*) FROM defects WHERE overcounted")
         observed_rows += broken - flagged
         differing, notes = self._differences() if any(defects.values()) else ([], [])
+        missing = {_loose_parts(e.identity): e.identity for e in examples["missing"]}
+        notes += [
+            f"The key {missing[_loose_parts(e.identity)]} is not {e.identity}. {_AS_WRITTEN}"
+            for e in examples["foreign"]
+            if _loose_parts(e.identity) in missing
+        ][:1]
         return Comparison(
             expected_rows, observed_rows, defects, examples, differing, overcounted, notes
         )
 
     def _count_unique_expected(self) -> int:
         label = self._expected.label
-        [(rows, hashes, flagged)] = self._database.step(
+        [(rows, hashes)] = self._database.step(
             "Checking the expected keys",
-            f"""SELECT count(*), count(DISTINCT hash({self._key})), count(*) FILTER (broken)
-                FROM expected""",
+            f"""SELECT coalesce(sum(copies), 0), count(*)
+                FROM (SELECT count(*) AS copies FROM expected GROUP BY hash({self._key}))""",
         )
-        broken, lines = self._expected.unparseable(flagged)
-        if broken:
-            raise BadInput(f"Cannot read {label}: {''.join(lines[:1]) or 'a line is not JSON'}")
         if hashes < rows:
+            self._refuse_broken_expected("SELECT count(*) FROM expected WHERE broken")
             for identity, copies in self._database.step(
                 "Looking for a repeated key",
                 f"""SELECT {self._row()}, count(*) FROM expected GROUP BY {self._key}
@@ -110,6 +119,13 @@ class Classifier:
                 )
         return int(rows)
 
+    def _refuse_broken_expected(self, count_flagged: str) -> None:
+        [(flagged,)] = self._database.query(count_flagged)
+        broken, lines = self._expected.unparseable(flagged)
+        if broken:
+            where = "".join(lines[:1]) or "a line is not JSON"
+            raise BadInput(f"Cannot read {self._expected.label}: {where}")
+
     def _set_aside_wrong_rows(self) -> None:
         """Make `joined`: each distinct row that is not right, and one row that counts the rest."""
         same = [f"{e} IS NOT DISTINCT FROM {o}" for e, o in zip(self._e, self._o, strict=True)]
@@ -120,8 +136,9 @@ class Classifier:
             f"""CREATE TEMP TABLE joined AS
                 SELECT *, count(*) AS copies FROM (
                     SELECT o.broken IS NOT NULL AS seen, e.broken IS NOT NULL AS wanted,
-                        coalesce(o.broken, false) AS broken,
-                        {" AND ".join(["seen", "wanted", *same])} AS good, {_list(keys, values)}
+                        coalesce(o.broken, e.broken) AS broken,
+                        {" AND ".join(["seen", "wanted", "NOT e.broken", *same])} AS good,
+                        {_list(keys, values)}
                     FROM observed o FULL JOIN expected e
                     ON {self._same_key("o", "e")} AND o.broken = e.broken
                 ) GROUP BY ALL;
@@ -209,7 +226,7 @@ class Classifier:
                 if _loosely(wanted) == _loosely(seen):
                     notes.append(
                         f"Column {column.name!r} has {wanted[:_SHOWN]} against {seen[:_SHOWN]}. "
-                        "Values are compared as they are written."
+                        + _AS_WRITTEN
                     )
         return differing, notes
 
@@ -229,9 +246,13 @@ def _field(column: Column, value: str) -> str:
     return f"{name} || {value if column.name == OTHER_FIELDS else cut}"
 
 
+def _loose_parts(identity: str) -> tuple[object, ...]:
+    return tuple(map(_loosely, re.split(r'": |, "', identity[1:-1])))
+
+
 def _loosely(shown: str) -> object:
     """What is left of a value without its quoting, padding, case and number format."""
-    text = folded(shown.strip('"'))
+    text = folded(unicodedata.normalize("NFKC", shown.strip('"')))
     try:
         return float(text.replace(",", ".")) if len(text) < 16 else text
     except ValueError:

@@ -35,6 +35,8 @@ class Feed:
     """How far event time advances with each event."""
     idle_stretch: int = 0
     """The last partition gets nothing during every other run of this many events."""
+    drift: int = 0
+    """One account retires for good, and a new one opens, each time this many events have passed."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.partitions <= self.accounts:
@@ -42,7 +44,7 @@ class Feed:
 
     def events(self, start: int, stop: int) -> Iterator[Event]:
         """The events with ids from `start` up to, but not including, `stop`."""
-        accounts, partitions, step = self.accounts, self.partitions, self.step_ms
+        accounts, partitions, step, drift = self.accounts, self.partitions, self.step_ms, self.drift
         stretch = self.idle_stretch if partitions > 1 else 0
         for number in range(start, stop):
             # SplitMix64, so that neighbouring ids and seeds give unrelated events.
@@ -50,7 +52,7 @@ class Feed:
             bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _WORD
             bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _WORD
             bits ^= bits >> 31
-            account = bits % accounts
+            account = bits % accounts + (number // drift if drift else 0)
             if stretch and number // stretch % 2 and account % partitions == partitions - 1:
                 account -= 1
             # Never zero, so that counting an event twice or not at all changes every sum.

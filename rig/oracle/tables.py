@@ -107,7 +107,7 @@ class Csv(Table):
 
         def fitness(place: tuple[str, int]) -> tuple[int, bool, int, int]:
             row = parsed[place[0]][place[1]]
-            return len(wanted & set(map(folded, row))), len(row) > 1, -place[1], len(row)
+            return len(wanted & set(map(folded, row))), sum(map(bool, row)) > 1, -place[1], len(row)
 
         places = [(separator, n) for separator, rows in parsed.items() for n in range(len(rows))]
         self._separator, above = max(places, key=fitness)
@@ -183,32 +183,34 @@ class JsonLines(Table):
     def source(self) -> str:
         fields = self.names[1:] or [""]
         pointers = [literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in fields]
-        found = " + ".join(f"(v[{n}] IS NOT NULL)::INT" for n in range(1, len(fields) + 1))
+        places = range(1, len(fields) + 1)
         known = literal(json.dumps(dict.fromkeys(self.names[1:])))
-        # A line with as many colons as known fields has no other field, and none twice. That
-        # saves most lines a second parse.
+        # A line with every known field and no colon to spare has no other field, and none twice.
+        # That saves most lines a second parse.
         return f"""(
-            SELECT line, v,
+            SELECT *,
                 CASE WHEN line IS NULL OR NOT starts_with(line, '{{') THEN true
                     WHEN plain THEN false
                     ELSE list_unique(json_keys(line)) != len(json_keys(line)) END AS broken,
-                CASE WHEN NOT plain THEN CASE WHEN len(json_keys(line)) != found
-                    THEN json_normalize(json_merge_patch(line, {known}))::VARCHAR END END AS others
+                CASE WHEN NOT plain THEN CASE WHEN len(json_keys(line)) != list_count(found)
+                    THEN json_normalize(json_merge_patch(line, {known}))::VARCHAR END END AS c0
             FROM (
-                SELECT *, strlen(line) - strlen(replace(line, ':', '')) = found AS plain
-                FROM (SELECT *, {found} AS found FROM (
+                SELECT line, found, {", ".join(f"found[{n}]::VARCHAR AS c{n}" for n in places)},
+                    {" AND ".join(f"c{n} IS NOT NULL" for n in places)}
+                        AND line NOT LIKE '{"%:" * (len(fields) + 1)}%' AS plain
+                FROM (
                     SELECT json::VARCHAR AS line,
-                        json_extract(json, [{", ".join(pointers)}])::VARCHAR[] AS v
+                        json_extract(json, [{", ".join(pointers)}]) AS found
                     FROM read_ndjson_objects({literal(str(self.path))}, ignore_errors = true,
                         hive_partitioning = false)
-                ))
+                )
             )
         )"""
 
     def as_json(self, index: int) -> str:
         if index == 0:
-            return "others"
-        value = f"v[{index}]"
+            return "c0"
+        value = f"c{index}"
         # The parser rounds a fraction to a double, so its digits are taken from the line instead.
         field = re.escape(json.dumps(self.names[index], ensure_ascii=False)).replace("\\ ", " ")
         digits = f"regexp_extract(line, {literal(field + _COLON_AND_FRACTION)}, 1)"
@@ -228,9 +230,9 @@ class JsonLines(Table):
 
     def as_text(self, index: int) -> str:
         if index == 0:
-            return "others"
-        string = f"json_extract_string(v[{index}], '$')"
-        return f"CASE WHEN v[{index}] < '-' THEN {string} ELSE {self.as_json(index)} END"
+            return "c0"
+        string = f"json_extract_string(c{index}, '$')"
+        return f"CASE WHEN c{index} < '-' THEN {string} ELSE {self.as_json(index)} END"
 
     def unparseable(self, flagged: int) -> tuple[int, list[str]]:
         with self.path.open("rb") as file:
@@ -279,7 +281,7 @@ def open_table(database: Database, rows: Rows, side: str, key: Sequence[str]) ->
         return Parquet(database, path, label)
     text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
     suffix = given.suffix.lower()
-    if suffix == ".json" and text.startswith(b"["):
+    if re.match(rb"\[\s*\{", text):
         raise BadInput(f"{label} is one JSON array. Save it as JSON Lines, one object a line.")
     try:
         if b"\0" in text[:4]:

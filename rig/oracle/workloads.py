@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, ClassVar
 
 from rig.oracle.comparison import compare
@@ -21,7 +22,9 @@ class Workload(ABC):
     sums: ClassVar[Sequence[str]] = ()
     """The fields that grow when an event is counted twice."""
     updates: ClassVar[bool] = False
-    """Whether later rows replace earlier ones of the same identity."""
+    """Whether later rows replace earlier ones of the same identity, so the output needs a key."""
+    revises: ClassVar[bool] = False
+    """Whether a store may show a row before it has its final value."""
 
     @abstractmethod
     def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
@@ -31,6 +34,14 @@ class Workload(ABC):
         """The message that carries an event to the pipeline."""
         return event.json()
 
+    def closing(self, feed: Feed, count: int) -> Iterable[Event]:
+        """The events that end an input of `count`."""
+        return feed.closing(count)
+
+    def answer(self, feed: Feed, count: int) -> Iterator[Mapping[str, Any]]:
+        """The output for `count` events and those that close them."""
+        return self.expected(chain(feed.events(0, count), self.closing(feed, count)))
+
     def unfinished(self, closing_time: int) -> Mapping[str, int]:
         """The key fields of rows that may be absent, because no later event completes them."""
         return {}
@@ -38,9 +49,9 @@ class Workload(ABC):
     def judge(
         self, feed: Feed, count: int, observed: Rows, ignore: Sequence[str] = ()
     ) -> Comparison:
-        """Compare output with the answer for `feed.complete(count)`."""
+        """Compare output with the answer."""
         return compare(
-            self.expected(feed.complete(count)),
+            self.answer(feed, count),
             observed,
             self.key,
             ignore=ignore,
@@ -83,6 +94,7 @@ class WindowSum(Workload):
     columns: ClassVar = {"account": str, "window_start": int, "events": int, "total": int}
     key = ("account", "window_start")
     sums = ("events", "total")
+    revises = True
 
     def __init__(self, window_ms: int = 10_000) -> None:
         self.window_ms = window_ms
@@ -114,7 +126,10 @@ class Latest(Workload):
     name = "latest"
     columns: ClassVar = {"account": str, "amount": int}
     key = ("account",)
-    updates = True
+    updates = revises = True
+
+    def closing(self, feed: Feed, count: int) -> Iterable[Event]:
+        return ()  # They would overwrite the evidence.
 
     def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
         latest = {event.account: event.amount for event in events}

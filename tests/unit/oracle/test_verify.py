@@ -84,6 +84,7 @@ def test_typed_formats_agree(verify):
 
 def test_a_difference_of_form_is_pointed_out(verify):
     assert '"1.50" against "1,5"' in verify("id;v\n1;1.50\n", "id;v\n1;1,5\n")[1]
+    assert 'The key {"id": 1} is not {"id": "1"}' in verify('{"id":1}', '{"id":"1"}')[1]
 
 
 @pytest.mark.parametrize("row", ["3,c", "3,c,1,surplus", '3,"c'])
@@ -107,6 +108,8 @@ def test_a_row_that_does_not_fit_the_header_is_foreign(verify, row):
         (CLEAN, CLEAN.replace("\n", "\r\n", 1), "mixes line endings"),
         (CLEAN, "id,v,v\n1,2,3\n", "more than one column called 'v'"),
         (CLEAN, "1,Zoë,1.50\n" + CLEAN, "data above its header"),
+        (CLEAN, '[\n  {"id": 1}\n]', "one JSON array"),
+        ('{"id":1}\n{\n[\n', '{"id":1}\n{\n', "line 2"),
         (CLEAN, b"PAR1\0 cut short", "Cannot read"),
         pytest.param(CLEAN, CLEAN + "3,4," + "x" * 3_000_000, "limit of 2 MB", id="long"),
     ],

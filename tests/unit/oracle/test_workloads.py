@@ -22,14 +22,15 @@ ANSWERS = {
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_expected_output_is_what_sql_computes(name, tmp_path):
     path = tmp_path / "events.jsonl"
-    path.write_bytes(b"\n".join(event.json() for event in FEED.complete(2000)))
+    events = [*FEED.events(0, 2000), *WORKLOADS[name].closing(FEED, 2000)]
+    path.write_bytes(b"\n".join(event.json() for event in events))
     with duckdb.connect() as database:
         database.read_json(str(path)).create_view("events")
         answer = database.sql(ANSWERS[name])
         rows = [dict(zip(answer.columns, row, strict=True)) for row in answer.fetchall()]
     assert list(rows[0]) == list(WORKLOADS[name].columns)
     assert WORKLOADS[name].judge(FEED, 2000, rows).exact
-    assert not WORKLOADS[name].judge(FEED, 1999, rows).exact or name == "latest"
+    assert not WORKLOADS[name].judge(FEED, 1999, rows).exact
 
 
 def test_any_stretch_can_be_made_again():
@@ -52,6 +53,12 @@ def test_the_last_partition_goes_idle_and_comes_back():
 
     assert partitions(FEED.events(100, 200)) == {0, 1, 2}
     assert partitions(FEED.events(200, 300)) == partitions(FEED.closing(7)) == {0, 1, 2, 3}
+
+
+def test_drifting_accounts_retire():
+    feed = Feed(drift=5)
+    early, late = ({event.account for event in feed.events(n, n + 100)} for n in (0, 200))
+    assert not early & late
 
 
 def test_the_closing_window_may_be_absent_but_not_wrong():
