@@ -54,10 +54,17 @@ class ServerFixtures:
         return Pool(way, Path(self._run["directory"]), self._run["pid"])
 
     def lend(self, store: str, test: pytest.Item) -> Iterator["Namespace"]:
+        from rig.contracts.trial import NAMESPACES
+        from rig.faults.wire import Proxy
+
         server = self._server(store, test)
         test.stash.setdefault(SERVERS_USED, {})[store] = str(server)
         with ExitStack() as cleanup:
             namespace = cleanup.enter_context(server.namespace())
+            if store in names("rig.faults.wire.dialects"):
+                proxy = cleanup.enter_context(Proxy(store, namespace.host, namespace.port))
+                namespace.proxy, namespace.url = proxy, namespace.url_via(proxy.port)
+            test.stash.setdefault(NAMESPACES, []).append(namespace)
             yield namespace
 
     def _server(self, store: str, test: pytest.Item) -> "Server":

@@ -32,9 +32,11 @@ def locate(recipe: Recipe) -> Programs | None:
     for name in recipe.executables:
         cached = prefix.complete and shutil.which(name, path=prefix.path / "bin")
         if found := cached or shutil.which(name):
+            # A program's helpers lie beside it, and not beside a link to it.
+            real = Path(found).resolve()
             return Programs(
-                # Resolved, because a program's helpers lie beside it and not beside a link to it.
-                main=str(Path(found).resolve()),
+                # But Debian's redis-server links to a program that acts by the name it is called.
+                main=str(real) if real.name in recipe.executables else found,
                 jars=tuple(sorted(map(str, jars.path.glob("*.jar")))),
             )
     return None

@@ -1,0 +1,178 @@
+"""Models of what a store must hold, one for each delivery guarantee."""
+
+import dataclasses
+import reprlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from rig.connector import Record
+
+_EXAMPLES = 5
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 90
+
+
+@dataclasses.dataclass(frozen=True)
+class Item:
+    """Any record, made countable."""
+
+    frozen: Hashable
+    record: Any = dataclasses.field(compare=False)
+
+    @classmethod
+    def of(cls, record: Any) -> "Item":
+        return cls(_freeze(record), record)
+
+
+def _freeze(value: Any) -> Hashable:
+    """Equal for a Record and for the (key, value) row that a driver would return for it."""
+    if isinstance(value, str | None):
+        return value
+    if isinstance(value, Record):
+        return _freeze(value.key), _freeze(value.value)
+    if isinstance(value, Mapping):
+        return frozenset((key, _freeze(inner)) for key, inner in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_freeze, value))
+    if isinstance(value, set):
+        return frozenset(value)
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    if dataclasses.is_dataclass(value):
+        return tuple(_freeze(getattr(value, field.name)) for field in dataclasses.fields(value))
+    return value if isinstance(value, Hashable) else _freeze(vars(value))
+
+
+def tally(records: Iterable[Any]) -> Counter[Item]:
+    return Counter(map(Item.of, records))
+
+
+def show(records: Sequence[Any]) -> str:
+    more = f" and {len(records) - _EXAMPLES} more" if len(records) > _EXAMPLES else ""
+    return ", ".join(map(_brief.repr, records[:_EXAMPLES])) + more
+
+
+def plural(number: int, noun: str = "record") -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+class Defects(dict[str, list[Any]]):
+    """Offending records, by what is wrong with them."""
+
+    def add(self, what: str, items: Iterable[Item]) -> None:
+        if records := [item.record for item in items]:
+            self.setdefault(what, []).extend(records)
+
+    def __str__(self) -> str:
+        return "; ".join(
+            f"{plural(len(records))} {'is' if len(records) == 1 else 'are'} {what}: {show(records)}"
+            for what, records in self.items()
+        )
+
+
+def differences(
+    least: Counter[Item], most: Counter[Item], seen: Counter[Item], sent: Iterable[Item] = ()
+) -> Defects:
+    """Compare what was seen with the fewest and the most copies that are allowed."""
+    defects, surplus, sent = Defects(), seen - most, set(sent)
+    defects.add("missing", least - seen)
+    defects.add("duplicated", (item for item in surplus if item in most))
+    unwanted = [item for item in surplus if item not in most]
+    defects.add("visible without a commit", (item for item in unwanted if item in sent))
+    defects.add("foreign or altered", (item for item in unwanted if item not in sent))
+    return defects
+
+
+class Output(ABC):
+    """Told of every write and every acknowledgement, it judges what a reader sees."""
+
+    @abstractmethod
+    def sent(self, records: Sequence[Any]) -> None: ...
+
+    @abstractmethod
+    def acknowledged(self, records: Sequence[Any]) -> None: ...
+
+    @abstractmethod
+    def judge(self, seen: Sequence[Any]) -> Defects: ...
+
+    def adopt(self, seen: Sequence[Any]) -> None:
+        """Take what is there already as right."""
+        self.sent(seen)
+        self.acknowledged(seen)
+
+
+class ExactOutput(Output):
+    def __init__(self) -> None:
+        self._sent: Counter[Item] = Counter()
+        self._due: Counter[Item] = Counter()
+
+    def sent(self, records: Sequence[Any]) -> None:
+        self._sent.update(tally(records))
+
+    def acknowledged(self, records: Sequence[Any]) -> None:
+        self._due.update(tally(records))
+
+    def judge(self, seen: Sequence[Any]) -> Defects:
+        return differences(self._due, self._due, tally(seen), self._sent)
+
+
+class RepeatingOutput(ExactOutput):
+    """Each write may land twice, for a retry. More than that grows without bound."""
+
+    def judge(self, seen: Sequence[Any]) -> Defects:
+        return differences(self._due, self._sent + self._sent, tally(seen))
+
+
+class KeyedOutput(Output):
+    """One row for each key: the last that was acknowledged, or one that was sent after it."""
+
+    def __init__(self, field: str) -> None:
+        self._field = field
+        self._allowed: dict[Hashable, list[Item | None]] = {}
+
+    def key(self, record: Any) -> Any:
+        if isinstance(record, Record):
+            return record.key
+        if isinstance(record, Mapping):
+            return record[self._field]
+        return record[0] if isinstance(record, tuple | list) else getattr(record, self._field)
+
+    def with_key(self, record: Any, key: Any) -> Any:
+        if isinstance(record, Record):
+            return Record(key, record.value)
+        if isinstance(record, Mapping):
+            return {**record, self._field: key}
+        if hasattr(record, "_replace"):
+            return record._replace(**{record._fields[0]: key})
+        if isinstance(record, tuple):
+            return key, *record[1:]
+        return dataclasses.replace(record, **{self._field: key})
+
+    def sent(self, records: Sequence[Any]) -> None:
+        for record in records:
+            self._allowed.setdefault(self.key(record), [None]).append(_row(record))
+
+    def acknowledged(self, records: Sequence[Any]) -> None:
+        self._allowed.update({self.key(record): [_row(record)] for record in records})
+
+    def judge(self, seen: Sequence[Any]) -> Defects:
+        rows: dict[Hashable, list[Item]] = {}
+        for record in seen:
+            rows.setdefault(self.key(record), []).append(Item.of(record))
+        defects = Defects()
+        for key, allowed in self._allowed.items():
+            found = rows.pop(key, [])
+            if len(found) > 1:
+                defects.add("duplicated under one key", found)
+            elif found and found[0] not in allowed:
+                defects.add("stale or altered" if any(allowed) else "there after a delete", found)
+            if allowed[0] and None not in allowed and not set(found) & set(allowed):
+                defects.add("missing", [allowed[0]])
+        defects.add("foreign or altered", (item for found in rows.values() for item in found))
+        return defects
+
+
+def _row(record: Any) -> Item | None:
+    return None if isinstance(record, Record) and record.value is None else Item.of(record)

@@ -1,0 +1,197 @@
+"""Watches a clean run of a cycle, then runs it again with a fault at each step that it saw."""
+
+import signal
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import pytest
+
+from rig.contracts.tracing import Line
+from rig.contracts.trial import Trial, Violation
+
+Cycle: TypeAlias = Callable[[AbstractContextManager[None]], None]
+"""Runs a connector and judges the result. Faults fall inside the context that it is given."""
+_Target = TypeVar("_Target")
+_REFUSALS = 12
+_STALL_SECONDS = 0.05
+_STALLS = ("latency", "black-hole")
+KEEP_REFUSING = "keep-refusing"
+
+
+class Sweep(ABC, Generic[_Target]):
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self._fired = False
+
+    def run(self, cycles: Mapping[str, Cycle]) -> None:
+        only = self.trial.config.getoption("rig_case", None)
+        fired: dict[str, bool] = {}
+        for phase, cycle in cycles.items():
+            if only and not only.startswith(f"{phase}/"):
+                continue
+            for target in self._targets(cycle):
+                kind, nth = self.name(target)
+                if only in (None, case := f"{phase}/{kind}@{nth}"):
+                    self.trial.rerun_options, self._fired = [f"--rig-case={case}"], False
+                    with self.trial.case():
+                        cycle(self.aimed_at(target))
+                    # A client that batches by the clock may not repeat its nth request.
+                    if self._fired or self.must_recur(target):
+                        fired[kind] = fired.get(kind, False) or self._fired
+            self.trial.rerun_options = []
+        if missed := [kind for kind, hit in fired.items() if not hit]:
+            self.trial.not_run(f"no fault fired at {', '.join(missed)}, which did not recur")
+        if only and not fired:
+            self.trial.not_run(f"this check has no case {only}")
+        if not fired:
+            pytest.skip("the connector makes no request that this fault applies to")
+
+    def _targets(self, cycle: Cycle) -> Sequence[_Target]:
+        seen: list[_Target] = []
+        # The first run creates what later ones find, so it is the second that they resemble.
+        for window in (nullcontext(), self.recording(seen)):
+            with self.trial.case():
+                cycle(window)
+        return seen
+
+    @abstractmethod
+    def recording(self, seen: list[_Target]) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def aimed_at(self, target: _Target) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def name(self, target: _Target) -> tuple[str, int]:
+        """The kind of step, and which occurrence of it."""
+
+    def must_recur(self, target: _Target) -> bool:
+        return True
+
+    def sample(self, targets: Sequence[_Target], first: int) -> list[_Target]:
+        """Of a step that repeats, keep the first few occurrences and the last."""
+        last = Counter(self.name(target)[0] for target in targets)
+        named = ((target, *self.name(target)) for target in targets)
+        return [target for target, kind, nth in named if nth <= first or nth == last[kind]]
+
+
+class WireSweep(Sweep[tuple[Any, Any]]):
+    """A target is a proxy, and a request that passed through it."""
+
+    def __init__(
+        self, trial: Trial, action: str, wanted: Callable[[Any], bool], first: int = 8
+    ) -> None:
+        super().__init__(trial)
+        self._action, self._wanted, self._first = action, wanted, first
+        if not trial.proxies:
+            pytest.skip("the subject uses no server fixture, so it has no requests to aim at")
+
+    def name(self, target: tuple[Any, Any]) -> tuple[str, int]:
+        return target[1].name, target[1].nth
+
+    def must_recur(self, target: tuple[Any, Any]) -> bool:
+        return not target[1].background
+
+    @contextmanager
+    def recording(self, seen: list[tuple[Any, Any]]) -> Iterator[None]:
+        for proxy in self.trial.proxies:
+            proxy.clear()
+        yield
+        if obstacle := wire_obstacle(self.trial):
+            self.trial.not_run(obstacle)
+        requests = [(proxy, request) for proxy in self.trial.proxies for request in proxy.requests]
+        refusing = self._action in ("error", KEEP_REFUSING)
+        seen += [
+            (proxy, request)
+            for proxy, request in self.sample(requests, self._first)
+            if self._wanted(request) and (request.refusable or not refusing)
+        ]
+
+    @contextmanager
+    def aimed_at(self, target: tuple[Any, Any]) -> Iterator[None]:
+        trial, (proxy, request) = self.trial, target
+        action = "error" if self._action == KEEP_REFUSING else self._action
+        seconds = _STALL_SECONDS if action in _STALLS else None
+        arm = partial(proxy.arm, request.name, action, kill=trial.signal_all, seconds=seconds)
+        proxy.clear()
+        fault = arm(nth=request.nth)
+        if self._action == KEEP_REFUSING:
+            for later in range(1, _REFUSALS):
+                arm(nth=request.nth + later)
+            trial.relent = proxy.disarm
+        elif action == "late":
+            trial.relent = partial(self._release, fault)
+        try:
+            yield
+            trial.let_go()
+        finally:
+            self._fired = fault.fired
+            trial.fault = str(fault) if self._fired else None
+            proxy.disarm()
+        trial.settle()
+
+    def _release(self, fault: Any) -> None:
+        if not fault.fired:
+            self.trial.relent = partial(self._release, fault)
+            return
+        self.trial.note(f"the delayed {fault.request.name} reaches the server")
+        try:
+            fault.release(self.trial.deadline / 10)
+        except TimeoutError:
+            self.trial.note("it waits there for a lock")
+
+
+class LineSweep(Sweep[Line]):
+    """A target is a line of the connector's code, just before which it is killed."""
+
+    def name(self, target: Line) -> tuple[str, int]:
+        return f"{Path(target.file).name}:{target.number}", target.nth
+
+    def must_recur(self, target: Line) -> bool:
+        return False  # Which branch runs may depend on a hash, or on the clock.
+
+    @contextmanager
+    def recording(self, seen: list[Line]) -> Iterator[None]:
+        for proxy in self.trial.proxies:
+            proxy.clear()
+        self.trial.trace_next = (None,)
+        traced = len(self.trial.instances)
+        yield
+        if self.trial.proxies and not wire_obstacle(self.trial):
+            pytest.skip("the kills are aimed at its requests instead")
+        if not (lines := self.trial.instances[traced].lines):
+            self.trial.not_run("none of the connector's code is Python that can be traced")
+        seen += self.sample(lines, first=2)
+
+    @contextmanager
+    def aimed_at(self, target: Line) -> Iterator[None]:
+        self.trial.trace_next = (target,)
+        traced = len(self.trial.instances)
+        try:
+            yield
+        except Violation:
+            self._judge_fired(traced, target)
+            raise
+        self._judge_fired(traced, target)
+
+    def _judge_fired(self, traced: int, target: Line) -> None:
+        instance = self.trial.instances[traced]
+        self._fired = instance.died and instance.status == -signal.SIGKILL
+        if self._fired:
+            self.trial.fault = "killed before {} ran for time {}".format(*self.name(target))
+
+
+def wire_obstacle(trial: Trial) -> str | None:
+    """Why faults aimed at the requests seen since the proxies were cleared would prove nothing."""
+    for proxy in trial.proxies:
+        if proxy.unreadable:
+            return f"the proxy could not read the connector's traffic: {proxy.unreadable}"
+    peers = {port for instance in trial.instances for port in instance.peers()}
+    direct = any(namespace.port in peers for namespace in trial.namespaces)
+    if direct or not any(proxy.requests for proxy in trial.proxies):
+        return "the connector bypasses the proxy: give it the fixture's .url, not its .direct_url"
+    return None

@@ -1,0 +1,162 @@
+"""One run of one check: its connector processes, its servers, and the story so far."""
+
+import secrets
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any, NoReturn, TypeVar
+
+import pytest
+
+from rig.connector import Capabilities
+from rig.contracts.launcher import ConnectorFailed, Instance, Launcher
+from rig.contracts.matrix import NOT_RUN
+from rig.contracts.tracing import Line
+from rig.servers.namespace import Namespace
+
+NAMESPACES = pytest.StashKey[list[Namespace]]()
+"""Those that the plugin has lent to a test."""
+_LAUNCHER = pytest.StashKey[Launcher]()
+_T = TypeVar("_T")
+PATIENCE = 0.75
+"""The seconds after which a call is taken to be waiting for something that the rig holds."""
+_LEAST_RESTARTS = 3
+
+
+class Violation(Exception):
+    """A connector has broken its promise."""
+
+
+class Trial:
+    def __init__(
+        self,
+        request: pytest.FixtureRequest,
+        claim: Capabilities,
+        records: Callable[[int], Sequence[Any]],
+        deadline: float,
+    ) -> None:
+        self.claim = claim
+        self.deadline = deadline
+        self.test: pytest.Item = request.node
+        self.config = request.config
+        self.steps: list[str] = []
+        self.fault: object = None
+        """What was done to the connector in the case that is running, if anything."""
+        self.rerun_options: list[str] = []
+        self.relent: Callable[[], object] | None = None
+        """Lets go of a request or a process that the rig holds, along with its locks."""
+        self.trace_next: tuple[Line | None] | None = None
+        """Has the next instance traced, and killed at the line if there is one."""
+        self.instances: list[Instance] = []
+        self.checkpoints: Iterator[int] = count(1)
+        self._records = records
+        self._used = 0
+        self._jobs = count(1)
+
+    @property
+    def namespaces(self) -> list[Namespace]:
+        return self.test.stash.get(NAMESPACES, [])
+
+    @property
+    def proxies(self) -> list[Any]:
+        return [namespace.proxy for namespace in self.namespaces if namespace.proxy]
+
+    def fresh(self, wanted: int) -> list[Any]:
+        """Return records that this check has not had before."""
+        self._used += wanted
+        records = list(self._records(self._used))
+        if len(records) != self._used:
+            raise ValueError(f"records({self._used}) must return that many, not {len(records)}.")
+        return records[self._used - wanted :]
+
+    def new_job(self) -> str:
+        # Transaction ids can be server-wide, so a job's name must be unlike any other test's.
+        stem = self.namespaces[0].name if self.namespaces else f"rig_{secrets.token_hex(4)}"
+        return f"{stem}_{next(self._jobs):03}"
+
+    def note(self, step: str) -> None:
+        self.steps.append(step)
+
+    def not_run(self, reason: str) -> NoReturn:
+        """Skip a check that applies, so that the summary calls the result partial."""
+        pytest.skip(NOT_RUN + reason)
+
+    def launch(self, create: Callable[[], object]) -> Instance:
+        if _LAUNCHER not in self.config.stash:
+            self.config.stash[_LAUNCHER] = Launcher()
+            self.config.add_cleanup(self.config.stash[_LAUNCHER].close)
+        trace, self.trace_next = self.trace_next, None
+        launcher = self.config.stash[_LAUNCHER]
+        self.instances.append(launcher.launch(create, bool(trace), trace[0] if trace else None))
+        return self.instances[-1]
+
+    def call(self, instance: Instance, method: str, *arguments: object) -> Any:
+        instance.send(method, *arguments)
+        if not instance.answered(PATIENCE):
+            self.let_go()
+            if not instance.answered(self.deadline):
+                raise Violation(f"{method}() did not return within {self.deadline:g} s")
+        return instance.receive(method)
+
+    def kill(self, instance: Instance) -> None:
+        """Send SIGKILL, and wait until the servers have dealt with all that the victim sent."""
+        instance.kill()
+        self.settle()
+
+    def settle(self) -> None:
+        for proxy in self.proxies:
+            try:
+                proxy.settle(PATIENCE)
+            except TimeoutError:
+                self.let_go()
+                proxy.settle(self.deadline)
+
+    def signal_all(self) -> None:
+        """Kill every instance, from a proxy's thread."""
+        for instance in list(self.instances):
+            instance.signal(signal.SIGKILL)
+
+    def let_go(self) -> None:
+        relent, self.relent = self.relent, None
+        if relent:
+            relent()
+
+    def persist(self, attempt: Callable[[], _T], clean_up: Callable[[], object]) -> _T:
+        """Restart after each loud failure, as an engine would, until `attempt` gets through."""
+        give_up = time.monotonic() + self.deadline / 6
+        for failures in count(1):
+            try:
+                return attempt()
+            except ConnectorFailed as failure:
+                self.note(str(failure))
+                if failures > _LEAST_RESTARTS and time.monotonic() > give_up:
+                    problem = f"it fails {failures} times in a row, lastly because {failure}"
+                    raise Violation(problem) from failure
+                clean_up()
+                if failures > 1:
+                    self.let_go()
+                    time.sleep(min(0.01 * 2**failures, 1))  # A dead attempt's lease may run out.
+        raise AssertionError("unreachable")
+
+    def eventually(self, problem: Callable[[], _T], within: float) -> _T:
+        """Look until there is no problem or the time is up, and return the last sight."""
+        deadline = time.monotonic() + within
+        while (seen := problem()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return seen
+
+    @contextmanager
+    def case(self) -> Iterator[None]:
+        """Start a story of its own, and leave no process behind."""
+        self.steps, self.fault = [], None
+        try:
+            yield
+        finally:
+            self.end_instances()
+
+    def end_instances(self) -> None:
+        self.relent = None
+        while self.instances:
+            self.instances.pop().kill()

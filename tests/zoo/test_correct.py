@@ -1,0 +1,17 @@
+"""No check assumes the built-in connectors' design: these others pass every one."""
+
+from tests.zoo import correct_sinks as sinks
+from tests.zoo import correct_sources as sources
+from tests.zoo.specimen import contract_for
+
+TestStagingTableSink = contract_for(sinks.StagingTableSink)
+TestLedgerSink = contract_for(sinks.LedgerSink)
+TestRenameSink = contract_for(sinks.RenameSink)
+TestAppendSink = contract_for(sinks.AppendSink)
+TestEagerSink = contract_for(sinks.EagerSink)
+TestPlainUpsertSink = contract_for(sinks.PlainUpsertSink)
+TestSpoolSource = contract_for(sources.SpoolSource)
+TestTableSource = contract_for(sources.TableSource)
+TestDictStore = contract_for(sources.DictStore)
+TestListJournal = contract_for(sources.ListJournal)
+TestListCursor = contract_for(sources.ListCursor)
