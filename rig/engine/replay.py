@@ -48,6 +48,7 @@ class ReceiptedSinkTask(CommittingSinkTask):
         self._latest = START_OF_TIME
         """The latest event time in this interval. A late or untimed record makes it endless."""
         self._covers: int | None = None
+        self._suppressed = 0
 
     def _deliver(self, channel: int, element: Element) -> None:
         if not isinstance(element, Batch):
@@ -57,6 +58,7 @@ class ReceiptedSinkTask(CommittingSinkTask):
             if timestamp is None or timestamp <= watermark:
                 self._latest = END_OF_TIME + 1
             elif self._horizon is not None and timestamp <= self._horizon:
+                self._suppressed += 1
                 continue
             else:
                 self._latest = max(self._latest, timestamp)
@@ -72,7 +74,9 @@ class ReceiptedSinkTask(CommittingSinkTask):
         self._latest = START_OF_TIME
         if self._horizon is not None and self._horizon <= watermark:
             self._horizon = None
-        return replace(super()._checkpoint(barrier), covers=self._covers, horizon=self._horizon)
+        suppressed, self._suppressed = self._suppressed, 0
+        snapshot = super()._checkpoint(barrier)
+        return replace(snapshot, covers=self._covers, horizon=self._horizon, suppressed=suppressed)
 
     def _step(self, point: str) -> None:
         if point == "sink.after_external_commit":

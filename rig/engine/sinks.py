@@ -31,6 +31,8 @@ class SinkSnapshot:
     """Once it has done so, all output up to this event time is published."""
     horizon: int | None = None
     """Output up to this event time was published by an earlier attempt."""
+    suppressed: int = 0
+    """How many records of this interval were dropped for that reason."""
 
 
 class SinkTask(InputTask):

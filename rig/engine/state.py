@@ -2,9 +2,9 @@
 
 import heapq
 import pickle
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from hashlib import blake2b
 from typing import Any, NamedTuple, TypeAlias
 
 KEY_GROUPS = 128
@@ -18,8 +18,8 @@ class UnserialisableState(TypeError):
 
 
 def key_group(key: Any) -> int:
-    # Not hash(), which differs from one process to the next.
-    return zlib.crc32(_spell(key)) % KEY_GROUPS
+    # hash() differs from one process to the next, and a CRC bunches keys that look alike.
+    return blake2b(_spell(key), digest_size=1).digest()[0] % KEY_GROUPS
 
 
 def owner(group: int, parallelism: int) -> int:

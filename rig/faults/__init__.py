@@ -1,1 +1,19 @@
-"""Ways to break a running job, each of which leaves proof that it fired."""
+"""Ways to break a running job, each of which leaves proof that it fired.
+
+Signals and server faults are in `rig.faults.processes`, and network faults in `rig.faults.wire`.
+"""
+
+from rig.faults.journal import Event, Journal, select, wait_for
+from rig.faults.points import EXIT_CODE, POINTS, Fault, FaultPlan, InjectedFault
+
+__all__ = [
+    "EXIT_CODE",
+    "POINTS",
+    "Event",
+    "Fault",
+    "FaultPlan",
+    "InjectedFault",
+    "Journal",
+    "select",
+    "wait_for",
+]

@@ -13,6 +13,7 @@ from rig.harness.assertions import (
 )
 from rig.harness.base import HarnessSnapshot, LifecycleError
 from rig.harness.capture import OutputCapture
+from rig.harness.cluster import TestCluster
 from rig.harness.connectors import CollectSink, FailingSink, TestSource, TransactionalTestSink
 from rig.harness.environment import LocalTestEnvironment
 from rig.harness.failures import FailurePlan, FailurePoint, InjectedFailure
@@ -42,6 +43,7 @@ __all__ = [
     "OneInputOperatorHarness",
     "OutputCapture",
     "PipelineFailure",
+    "TestCluster",
     "TestSequence",
     "TestSource",
     "TransactionalTestSink",

@@ -37,7 +37,7 @@ def test_barriers_out_of_step_are_an_error():
 
 
 def test_key_groups_are_the_same_in_every_process():
-    assert [key_group(key) for key in ("alice", b"alice", 7, ("a", 1))] == [71, 71, 2, 17]
+    assert [key_group(key) for key in ("alice", b"alice", 7, ("a", 1))] == [5, 5, 71, 13]
     assert key_group(True) == key_group(1)
 
 

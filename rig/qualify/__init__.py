@@ -1,0 +1,1 @@
+"""Scenarios and campaigns, on the reference engine or on any command."""

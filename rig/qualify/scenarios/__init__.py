@@ -1,0 +1,7 @@
+"""Recovery scenarios: real processes die at chosen steps, and the oracle judges what is left."""
+
+from rig.qualify.scenarios.matrix import MATRIX, FaultMatrix
+from rig.qualify.scenarios.run import Run
+from rig.qualify.scenarios.scenario import Outcome, Scenario, Subject, scenario
+
+__all__ = ["MATRIX", "FaultMatrix", "Outcome", "Run", "Scenario", "Subject", "scenario"]

@@ -1,0 +1,163 @@
+"""Declares a scenario, runs it, and judges it."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from rig.adapters.kafka.source import KafkaSource
+from rig.connector import Capabilities, CommittingSink, Guarantee, Record, analyse
+from rig.engine.cluster.job import Job
+from rig.engine.cluster.processes import Cluster
+from rig.engine.replay import ResolvingSink
+from rig.faults import Event, Fault, select
+from rig.faults.processes import FaultNotProven
+from rig.oracle import DISORDER_MS, Comparison, Feed, WindowSum, Workload
+from rig.qualify.scenarios.feeder import Feeder
+from rig.qualify.scenarios.pins import Pin, seen
+from rig.qualify.scenarios.pipeline import pipeline
+from rig.qualify.scenarios.run import NoRecovery, Run
+from rig.servers.recipes.kafka import KafkaNamespace
+
+# Ten windows close every second, and each has events for every subtask.
+_FEED = Feed(accounts=20, partitions=4, step_ms=10)
+_RATE = 1000
+_WINDOW_SUM = WindowSum(window_ms=1000)
+_EVERY_SUBTASK_WRITES = seen("confirmed", writers=4)
+_EVENTS_SHOWN = 40
+
+Script = Callable[[Run], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """The sink under test. `create` must be picklable, and `read` returns what is committed."""
+
+    create: Callable[[], CommittingSink]
+    read: Callable[[], Iterable[Record]]
+    leftovers: Callable[[], Iterable[str]] = list
+    """Describes whatever is still prepared, staged or open."""
+
+
+@dataclass(repr=False)
+class Outcome:
+    """True if the scenario passed. It prints as the reasons, and the end of the journal."""
+
+    failures: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Why the run proves less than it set out to."""
+    comparison: Comparison | None = None
+    events: list[Event] = field(default_factory=list)
+    directory: Path | None = None
+
+    @property
+    def verdict(self) -> Literal["PASS", "FAIL", "INCONCLUSIVE"]:
+        if self.failures:
+            return "FAIL"
+        return "INCONCLUSIVE" if self.doubts or self.comparison is None else "PASS"
+
+    def __bool__(self) -> bool:
+        return self.verdict == "PASS"
+
+    def __repr__(self) -> str:
+        return f"<{self.verdict}>"
+
+    def __str__(self) -> str:
+        steps = [event for event in self.events if event["kind"] not in ("completed", "confirmed")]
+        lines = [f"The journal and logs are in {self.directory}. Besides checkpoints, it ends:"]
+        for event in steps[-_EVENTS_SHOWN:]:
+            fields = {k: v for k, v in event.items() if k not in ("time", "pid", "version")}
+            when, who, kind = event["time"] - steps[0]["time"], fields.pop("by"), fields.pop("kind")
+            lines.append(f"{when:7.2f} s  {who}: {kind} {json.dumps(fields)}")
+        return "\n".join([self.verdict, *self.failures, *self.doubts, *lines])
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    """Four partitions feed a job at parallelism four on two workers, while `script` attacks it."""
+
+    name: str
+    script: Script
+    pins: Sequence[Pin] = ()
+    _: KW_ONLY
+    workload: Workload = _WINDOW_SUM
+    from_the_start: Mapping[str, Sequence[Fault]] = field(default_factory=dict)
+    """Faults armed as the processes start. With none, `script` waits for the first output."""
+    disrupts_kafka: bool = False
+    sink_options: Mapping[str, Any] = field(default_factory=dict)
+    """Keyword arguments for the subject's `create`."""
+
+    def run(
+        self,
+        subject: Subject,
+        kafka: KafkaNamespace,
+        directory: Path,
+        *,
+        prelude: Callable[[], None] | None = None,
+        timeout: float = 90,
+    ) -> Outcome:
+        """`timeout` bounds each wait. Every process calls `prelude` as it starts."""
+        if self.disrupts_kafka:
+            # Now, because waiting for other tests in mid-scenario could time a transaction out.
+            kafka.server.gate.seize()
+        create = partial(subject.create, **self.sink_options)
+        if not isinstance(sink := create(), CommittingSink):
+            raise TypeError(f"Scenarios are for a rig.CommittingSink, which {sink!r} is not.")
+        url, topic = kafka.direct_url, kafka.topic("scenario-input", _FEED.partitions)
+        dag = pipeline(self.workload, url, topic, _FEED.partitions, create)
+        job = Job(dag, directory, name=kafka.name, restarts=5)
+        cluster, outcome = Cluster(job, self.from_the_start, prelude), Outcome(directory=directory)
+        try:
+            with cluster, Feeder(url, topic, _FEED, _RATE) as feeder:
+                self._play(Run(cluster, kafka, sink, timeout), feeder, timeout)
+            outcome.events = cluster.journal.events
+            self._judge(outcome, subject, sink, feeder.count)
+        except (NoRecovery, TimeoutError) as error:
+            outcome.failures.append(str(error))
+        except (FaultNotProven, ConnectionError) as error:
+            outcome.doubts.append(str(error))
+        outcome.events = cluster.journal.events
+        return outcome
+
+    def _play(self, run: Run, feeder: Feeder, timeout: float) -> None:
+        if not self.from_the_start:
+            run.progress()
+        self.script(run)
+        feeder.finish(timeout)
+        # Only the closing events, last in every partition, can bring the watermark this far.
+        end = _FEED.closing_time(feeder.count) - DISORDER_MS - 1
+        run.wait("confirmed", watermark=lambda watermark: watermark >= end)
+
+    def _judge(self, outcome: Outcome, subject: Subject, sink: CommittingSink, count: int) -> None:
+        events = outcome.events
+        rows = (record.value or "" for record in subject.read())
+        found = outcome.comparison = self.workload.judge(_FEED, count, rows)
+        only_repeats = not any(n for kind, n in found.defects.items() if kind != "duplicate")
+        excess = found.observed_rows - found.expected_rows
+        if not found.exact and not (only_repeats and 0 < excess <= self._allowance(sink, events)):
+            outcome.failures.append(str(found))
+        outcome.failures += [f"Left behind: {left}" for left in subject.leftovers()]
+        for armed in select(events, "armed"):
+            if not select(events, "fired", id=armed["id"]):
+                outcome.doubts.append(f"{armed['action']} at {armed['point']} never fired.")
+        pins = [_EVERY_SUBTASK_WRITES, *self.pins]
+        outcome.doubts += [f"Not so: {pin.claim}." for pin in pins if not pin.holds(events)]
+
+    def _allowance(self, sink: CommittingSink, events: list[Event]) -> int:
+        """If the analyser allows repeats, they are what was committed of a checkpoint given up."""
+        recoverable = not isinstance(sink, ResolvingSink)
+        claim = Capabilities("sink", Guarantee.EXACTLY_ONCE, commit_recoverable=recoverable)
+        timed = isinstance(self.workload, WindowSum)
+        analysis = analyse([KafkaSource.capabilities], [claim], timed_output=timed)
+        if analysis.guarantee is Guarantee.EXACTLY_ONCE:
+            return 0
+        given_up = {event["checkpoint"] for event in select(events, "fell_back")}
+        committed = select(events, "resolved", checkpoint=given_up.__contains__)
+        return sum({(e["checkpoint"], e["subtask"]): e["records"] for e in committed}.values())
+
+
+def scenario(*pins: Pin, **options: Any) -> Callable[[Script], Scenario]:
+    """Turn a script into a `Scenario` of the same name."""
+    return lambda script: Scenario(script.__name__, script, pins, **options)

@@ -1,0 +1,15 @@
+import pytest
+
+from rig.qualify.scenarios import FaultMatrix, general, kafka_2pc
+
+
+class TestMatrix(FaultMatrix):
+    pins = kafka_2pc.PINS
+
+    @pytest.fixture
+    def subject(self, kafka):
+        return kafka_2pc.subject(kafka)
+
+
+class TestRecovery(TestMatrix):
+    scenarios = general.SCENARIOS + kafka_2pc.SCENARIOS
