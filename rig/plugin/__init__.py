@@ -28,6 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="exit non-zero if no test ran against a live server",
     )
+    group.addoption("--rig-html", metavar="FILE", help="write the contract matrix as a web page")
     group.addoption(
         "--rig-case", metavar="CASE", help="run just this case of a sweep, as a failure names it"
     )

@@ -21,6 +21,7 @@ class Summary:
         self._unavailable: Counter[str] = Counter()
         self._checks: list[pytest.TestReport] = []
         self._ran_live = False
+        self._is_worker = hasattr(config, "workerinput")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -48,16 +49,25 @@ class Summary:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._nothing_live and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if (page := self._config.getoption("rig_html")) and not self._is_worker:
+            from rig.report import publish_matrix
+
+            path = self._config.invocation_params.dir / page
+            publish_matrix(self._matrix(), session.exitstatus, self._warnings(), path)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         lines = self._matrix().lines() if self._checks else []
         lines += [f"{store}: {server}" for store, server in sorted(self._servers.items())]
-        lines += [f"NOT RUN, {n} tests: {why}" for why, n in sorted(self._unavailable.items())]
-        if self._nothing_live:
-            lines.append("FAILED: no test ran against a live server; see `rig doctor`")
+        lines += self._warnings()
         if lines:
             terminalreporter.section("stream-rig")
             terminalreporter.line("\n".join(lines))
+
+    def _warnings(self) -> list[str]:
+        lines = [f"NOT RUN, {n} tests: {why}" for why, n in sorted(self._unavailable.items())]
+        if self._nothing_live:
+            lines.append("FAILED: no test ran against a live server; see `rig doctor`")
+        return lines
 
     def _matrix(self) -> "Matrix":
         from rig.contracts.matrix import Matrix
@@ -67,6 +77,5 @@ class Summary:
     @property
     def _nothing_live(self) -> bool:
         option = self._config.getoption
-        is_worker = hasattr(self._config, "workerinput")
-        wanted = option("require_any_live") and not option("collectonly") and not is_worker
+        wanted = option("require_any_live") and not option("collectonly") and not self._is_worker
         return bool(wanted) and not self._ran_live

@@ -1,0 +1,28 @@
+"""rig report FOLDER"""
+
+import argparse
+import sys
+from pathlib import Path
+
+_USAGE_ERROR = 2
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="the folder that a run left")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the result as JSON")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="write it as JUnit XML")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a copy of the page")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from rig.oracle import BadInput
+    from rig.qualify.judge import judge
+    from rig.report.publishing import publish
+
+    try:
+        result = judge(arguments.folder)
+        publish(result, arguments.json, arguments.junit, arguments.html)
+    except (BadInput, OSError) as error:
+        print(f"rig report: {error}", file=sys.stderr)
+        return _USAGE_ERROR
+    return result.verdict.exit_code

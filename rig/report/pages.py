@@ -1,0 +1,58 @@
+"""Self-contained HTML pages. They have no script, and fetch nothing."""
+
+import time
+from functools import cache
+from typing import TYPE_CHECKING
+
+from rig.oracle import printable
+from rig.qualify.result import Result
+from rig.report.tally import Tally, counts, findings, span, tally_by
+from rig.report.timeline import Timeline, compact
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+    from rig.contracts.matrix import Matrix
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Control characters and bidirectional marks in a user's rows are shown, and not obeyed.
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    templates.filters.update(span=span, compact=compact, number="{:,}".format)
+    templates.tests["evidence"] = counts
+    return templates
+
+
+def run_page(result: Result) -> str:
+    return (
+        _templates()
+        .get_template("run.html")
+        .render(
+            result=result,
+            setup=result.setup,
+            started=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(result.setup.started)),
+            findings=findings(result),
+            total=Tally(result.faults),
+            by_kind=tally_by(result.faults, lambda fault: fault.kind),
+            by_aim=tally_by(result.faults, lambda fault: (fault.kind, fault.target)),
+            targets=sorted({fault.target for fault in result.faults}, key=lambda t: (not t, t)),
+            chart=Timeline(result),
+        )
+    )
+
+
+def matrix_page(matrix: "Matrix", verdict: str, notes: list[str]) -> str:
+    """`verdict` is that of the whole pytest run, and `notes` say what else a reader should know."""
+    checks = [check for cell in matrix.cells for check in cell.checks.values()]
+    page = _templates().get_template("matrix.html")
+    return page.render(matrix=matrix, checks=checks, verdict=verdict, notes=notes)

@@ -1,0 +1,58 @@
+"""Shows a result, and writes its files."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from rig.qualify.folder import as_json
+from rig.qualify.result import Result
+from rig.report.junit import as_junit
+from rig.report.pages import matrix_page, run_page
+from rig.report.terminal import summary
+
+if TYPE_CHECKING:
+    from rig.contracts.matrix import Matrix
+
+
+def save(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def publish(
+    result: Result, json: Path | None = None, junit: Path | None = None, html: Path | None = None
+) -> None:
+    """Print the result, write report.html in its folder, and write the files that are named.
+
+    A file that cannot be written raises OSError, but only after the others have been tried.
+    """
+    console = Console(highlight=False, soft_wrap=True)
+    console.print(summary(result))
+    own, page = Path(result.folder, "report.html"), run_page(result).encode()
+    errors = []
+    files = ((own, page), (html, page), (json, as_json(result)), (junit, as_junit(result)))
+    for path, content in files:
+        try:
+            if path:
+                save(Path(path), content)
+        except OSError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    console.out(f"Report: {html or own}")
+
+
+def publish_matrix(matrix: "Matrix", exit_status: int, notes: list[str], path: Path) -> None:
+    """Write the page for a pytest run that ended with `exit_status`."""
+    verdicts = {cell.verdict for cell in matrix.cells}
+    if exit_status == 1:
+        verdict = "FAIL"
+        if "FAIL" not in verdicts:
+            notes = [*notes, "The failure is not that of a contract check; see pytest's output."]
+    elif exit_status or not verdicts - {"SKIPPED"}:
+        verdict = "INCONCLUSIVE"
+        notes = [*notes, "The run was cut short." if exit_status else "No contract check ran."]
+    else:
+        verdict = "PASS" if verdicts == {"PASS"} else "PARTIAL"
+    save(path, matrix_page(matrix, verdict, notes).encode())

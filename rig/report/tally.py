@@ -1,0 +1,73 @@
+"""The sums over a run's faults and defects that more than one view shows."""
+
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from rig.oracle import DEFECTS
+from rig.qualify.result import FaultRecord, Result
+
+_K = TypeVar("_K")
+
+
+def counts(fault: FaultRecord) -> bool:
+    """Whether a fault is evidence: it is proven to have fired, with data at risk."""
+    return fault.fired and fault.at_risk
+
+
+@dataclass(frozen=True)
+class Tally:
+    faults: list[FaultRecord]
+
+    @property
+    def proven(self) -> int:
+        return sum(map(counts, self.faults))
+
+    @property
+    def whole(self) -> bool:
+        return self.proven == len(self.faults)
+
+    @property
+    def recoveries(self) -> list[float]:
+        return [fault.recovery for fault in self.faults if fault.recovery is not None]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.recoveries)
+
+    @property
+    def slowest(self) -> float:
+        return max(self.recoveries, default=0.0)
+
+    def __str__(self) -> str:
+        return f"{self.proven} of {len(self.faults)}"
+
+
+def tally_by(faults: Iterable[FaultRecord], key: Callable[[FaultRecord], _K]) -> dict[_K, Tally]:
+    groups: dict[_K, Tally] = {}
+    for fault in faults:
+        groups.setdefault(key(fault), Tally([])).faults.append(fault)
+    return groups
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    meaning: str
+    count: int
+    forbidden: bool
+
+
+def findings(result: Result) -> list[Finding]:
+    """Every class of defect, found or not."""
+    meanings = {**DEFECTS, "vanished": "visible to a reader, and later gone"}
+    found = {**result.defects, "vanished": sum(rows.count for rows in result.vanished)}
+    return [Finding(n, text, found[n], n in result.forbidden) for n, text in meanings.items()]
+
+
+def span(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.{2 if seconds < 1 else 1}f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
