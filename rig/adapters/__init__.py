@@ -2,3 +2,7 @@
 
 Logic that several stores need is in the modules whose names start with an underscore.
 """
+
+from rig.adapters._polling import InputLost
+
+__all__ = ["InputLost"]

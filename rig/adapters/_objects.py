@@ -5,8 +5,9 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from itertools import islice
-from json.encoder import encode_basestring as quote
 from typing import TypeAlias
+
+import msgspec
 
 from rig.adapters._polling import BATCH_RECORDS, InputLost, PollingSource
 from rig.connector import Record
@@ -17,11 +18,7 @@ Offsets: TypeAlias = dict[str, int]
 
 
 def to_json_lines(records: Sequence[Record]) -> bytes:
-    # Several times as fast as one json.dumps for each record.
-    return "".join(
-        f'{{"key":{quote(r.key)},"value":{"null" if r.value is None else quote(r.value)}}}\n'
-        for r in records
-    ).encode()
+    return msgspec.json.Encoder().encode_lines(records)
 
 
 def from_json_lines(name: str, lines: Iterable[bytes], offset: int) -> Batches:

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from rig.connector import Context, Json, Source
+from rig.connector import Capabilities, Context, Guarantee, Json, Source
 
 BATCH_RECORDS = 5_000
+
+
+def source_claim(name: str, **more: Any) -> Capabilities:
+    return Capabilities(name, Guarantee.EXACTLY_ONCE, replayable=True, partitioned=True, **more)
 
 
 class InputLost(RuntimeError):

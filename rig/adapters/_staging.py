@@ -9,10 +9,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeAlias
 
-from rig.connector import CommittingSink, Context, Record
+from rig.connector import Capabilities, CommittingSink, Context, Guarantee, Record
 
 Handle: TypeAlias = dict[str, Any]
 """A stage's `name`, and whatever else its store needs in order to commit it."""
+
+
+def two_phase_claim(name: str) -> Capabilities:
+    return Capabilities(name, Guarantee.EXACTLY_ONCE, fenced=True, detects_loss=True)
 
 
 class StagingSink(CommittingSink):

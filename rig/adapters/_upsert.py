@@ -11,7 +11,9 @@ VERSIONS_PER_OPEN = 2**32
 
 
 def upsert_claim(name: str) -> Capabilities:
-    return Capabilities(name, Guarantee.EFFECTIVELY_ONCE, idempotency_key="key", deletes=True)
+    return Capabilities(
+        name, Guarantee.EFFECTIVELY_ONCE, idempotency_key="key", deletes=True, fenced=True
+    )
 
 
 class VersionedSink(Sink):

@@ -39,7 +39,9 @@ class ProcessHost(Host):
         cleanup.callback(shutil.rmtree, self._directory, ignore_errors=True)
         ports = cleanup.enter_context(reserve_ports(recipe.ports))
         cleanup.callback(self._stop)
-        self.site = Site(programs, str(self._directory), ports, password(), as_root=os.geteuid() == 0)
+        self.site = Site(
+            programs, str(self._directory), ports, password(), as_root=os.geteuid() == 0
+        )
         write_files(recipe, self.site, self._directory)
         self._plant_seed()
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rig.adapters._objects import to_json_lines
-from rig.adapters._staging import Handle, StagingSink
-from rig.connector import Capabilities, Guarantee, Record, StagedDataLost
+from rig.adapters._staging import Handle, StagingSink, two_phase_claim
+from rig.connector import Record, StagedDataLost
 
 
 class FileSink(StagingSink):
     """Publishes one file for each checkpoint."""
 
-    capabilities = Capabilities("file", Guarantee.EXACTLY_ONCE)
+    capabilities = two_phase_claim("file")
     suffix = ".jsonl"
 
     def __init__(self, directory: str | Path) -> None:

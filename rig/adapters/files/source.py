@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from rig.adapters._objects import Batches, ObjectSource, Offsets, from_json_lines
-from rig.connector import Capabilities, Guarantee
+from rig.adapters._polling import source_claim
 
 
 class FileSource(ObjectSource):
     """Reads a directory's files. New files may appear, and old ones may grow by whole lines."""
 
-    capabilities = Capabilities("file-source", Guarantee.EXACTLY_ONCE, replayable=True)
+    capabilities = source_claim("file-source")
     suffix = ".jsonl"
 
     def __init__(self, directory: str | Path, *, bounded: bool = True) -> None:

@@ -1,9 +1,9 @@
 """A topic in which one subtask stages its records, and notes what became of them."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
+import msgspec
 from confluent_kafka import (
     OFFSET_BEGINNING,
     KafkaError,
@@ -34,7 +34,7 @@ class Ledger:
 
     def stage(self, name: str, records: Sequence[Record]) -> list[int]:
         """Return the offsets of the chunks that hold the records."""
-        data = json.dumps([(record.key, record.value) for record in records]).encode()
+        data = msgspec.json.encode(records)
         offsets: list[int] = []
         with self._transaction(name, "staged"):
             for start in range(0, len(data), CHUNK_BYTES):
@@ -73,7 +73,7 @@ class Ledger:
             if chunk.key() == name.encode():
                 chunks.append(chunk.value() or b"")
             if len(chunks) == len(offsets):
-                return [Record(*pair) for pair in json.loads(b"".join(chunks))]
+                return msgspec.json.decode(b"".join(chunks), type=list[Record])
         raise StagedDataLost(f"The records of {name} are no longer in {self._topic}.")
 
     def _read(self, partition: int, offset: int) -> Iterator[Message]:

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 from confluent_kafka import KafkaException, Message, TopicPartition
 
-from rig.adapters._polling import BATCH_RECORDS, PollingSource
+from rig.adapters._polling import BATCH_RECORDS, PollingSource, source_claim
 from rig.adapters.kafka.clients import TIMEOUT, consumer, is_end
-from rig.connector import Capabilities, Guarantee, Record
+from rig.connector import Record
 
 DISCOVERY_SECONDS = 5
 Offsets: TypeAlias = dict[str, int]
@@ -27,9 +27,7 @@ class KafkaSource(PollingSource):
     merge all the positions and give the result to every subtask.
     """
 
-    capabilities = Capabilities(
-        "kafka-source", Guarantee.EXACTLY_ONCE, replayable=True, ordered=False
-    )
+    capabilities = source_claim("kafka-source", ordered=False, detects_loss=True)
 
     def __init__(
         self,

@@ -6,10 +6,10 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from rig.adapters._staging import Handle, StagingSink
+from rig.adapters._staging import Handle, StagingSink, two_phase_claim
 from rig.adapters.kafka.clients import PROMPT, TIMEOUT
 from rig.adapters.kafka.ledger import Ledger
-from rig.connector import Capabilities, Guarantee, Record, StagedDataLost
+from rig.connector import Record, StagedDataLost
 
 
 class KafkaStagedSink(StagingSink):
@@ -19,7 +19,7 @@ class KafkaStagedSink(StagingSink):
     Each subtask has its own ledger, where no other's open transaction can hold up its reading.
     """
 
-    capabilities = Capabilities("kafka-staged", Guarantee.EXACTLY_ONCE)
+    capabilities = two_phase_claim("kafka-staged")
 
     def __init__(self, url: str, topic: str) -> None:
         super().__init__(topic)

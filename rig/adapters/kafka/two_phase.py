@@ -30,7 +30,9 @@ class KafkaTwoPhaseSink(CommittingSink):
     successor, and go back further if one is lost. One checkpoint can be pending at a time.
     """
 
-    capabilities = Capabilities("kafka_2pc", Guarantee.EXACTLY_ONCE, commit_recoverable=False)
+    capabilities = Capabilities(
+        "kafka_2pc", Guarantee.EXACTLY_ONCE, commit_recoverable=False, detects_loss=True
+    )
 
     def __init__(
         self, url: str, topic: str, *, transaction_timeout: float = 60, resolve_timeout: float = 5

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from pymysql import MySQLError
 
-from rig.adapters._staging import Handle, StagingSink
+from rig.adapters._staging import Handle, StagingSink, two_phase_claim
 from rig.adapters._upsert import VERSIONS_PER_OPEN, VersionedSink, upsert_claim
 from rig.adapters.mysql.session import Session, identifier
-from rig.connector import Capabilities, Guarantee, Record, StagedDataLost
+from rig.connector import Record, StagedDataLost
 
 XAER_NOTA = 1397
 DETACH_SECONDS = 10
@@ -19,7 +19,7 @@ DETACH_SECONDS = 10
 class MySQLSink(StagingSink):
     """Appends exactly once, with XA. On MySQL the user needs XA_RECOVER_ADMIN."""
 
-    capabilities = Capabilities("mysql", Guarantee.EXACTLY_ONCE)
+    capabilities = two_phase_claim("mysql")
 
     def __init__(self, url: str, table: str) -> None:
         # XA transactions belong to the server, so the database is part of the target.

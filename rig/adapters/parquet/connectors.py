@@ -8,15 +8,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rig.adapters._objects import Batches
-from rig.adapters._polling import BATCH_RECORDS
+from rig.adapters._polling import BATCH_RECORDS, source_claim
+from rig.adapters._staging import two_phase_claim
 from rig.adapters.files import FileSink, FileSource
-from rig.connector import Capabilities, Guarantee, Record
+from rig.connector import Record
 
 SCHEMA = pa.schema([("key", pa.string()), ("value", pa.string())])
 
 
 class ParquetSink(FileSink):
-    capabilities = Capabilities("parquet", Guarantee.EXACTLY_ONCE)
+    capabilities = two_phase_claim("parquet")
     suffix = ".parquet"
 
     def dump(self, records: Sequence[Record], file: BinaryIO) -> None:
@@ -25,7 +26,7 @@ class ParquetSink(FileSink):
 
 
 class ParquetSource(FileSource):
-    capabilities = Capabilities("parquet-source", Guarantee.EXACTLY_ONCE, replayable=True)
+    capabilities = source_claim("parquet-source")
     suffix = ".parquet"
 
     def size(self, path: Path) -> int:

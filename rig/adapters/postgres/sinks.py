@@ -1,21 +1,21 @@
 """Output to a Postgres table."""
 
-import json
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
+import msgspec
 from psycopg import Error, errors
 
-from rig.adapters._staging import Handle, StagingSink
+from rig.adapters._staging import Handle, StagingSink, two_phase_claim
 from rig.adapters._upsert import VERSIONS_PER_OPEN, VersionedSink, upsert_claim
 from rig.adapters.postgres.table import Table
-from rig.connector import Capabilities, Guarantee, Record, StagedDataLost
+from rig.connector import Record, StagedDataLost
 
 
 class PostgresSink(StagingSink):
     """Appends exactly once, with PREPARE TRANSACTION. Needs `max_prepared_transactions` above 0."""
 
-    capabilities = Capabilities("postgres", Guarantee.EXACTLY_ONCE)
+    capabilities = two_phase_claim("postgres")
 
     def __init__(self, url: str, table: str) -> None:
         super().__init__(table)
@@ -87,6 +87,6 @@ class PostgresUpsertSink(VersionedSink):
             SELECT key, value, {version} FROM json_each_text({values})
             ON CONFLICT (key) DO UPDATE SET value = excluded.value, version = excluded.version
             WHERE held.version <= excluded.version""",
-            values=json.dumps(values, ensure_ascii=False),
+            values=msgspec.json.encode(values).decode(),
             version=version,
         )

@@ -2,9 +2,9 @@
 
 from contextlib import closing
 
-from rig.adapters._polling import BATCH_RECORDS, PollingSource
+from rig.adapters._polling import BATCH_RECORDS, PollingSource, source_claim
 from rig.adapters.postgres.table import Table
-from rig.connector import Capabilities, Guarantee, Json, Record
+from rig.connector import Json, Record
 
 BEFORE_ANY_TRANSACTION = "1:1:"
 
@@ -25,7 +25,7 @@ class PostgresSource(PollingSource):
     to it. Subtask 0 reads the whole table.
     """
 
-    capabilities = Capabilities("postgres-source", Guarantee.EXACTLY_ONCE, replayable=True)
+    capabilities = source_claim("postgres-source")
 
     def __init__(self, url: str, table: str, *, bounded: bool = False) -> None:
         super().__init__(bounded)

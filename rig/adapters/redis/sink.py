@@ -1,23 +1,28 @@
 """Output to a Redis hash."""
 
-import json
-
+import msgspec
 from redis import Redis
 
 from rig.adapters._upsert import VERSIONS_PER_OPEN, VersionedSink, upsert_claim
 
+KEYS_PER_SCRIPT = 2000
+"""Lua can pass a command fewer than 8,000 arguments."""
 UPSERT = """
-local version = tonumber(ARGV[1])
-for key, value in pairs(cjson.decode(ARGV[2])) do
-    if tonumber(redis.call('HGET', KEYS[2], key) or 0) <= version then
-        redis.call('HSET', KEYS[2], key, ARGV[1])
-        if value == cjson.null then
-            redis.call('HDEL', KEYS[1], key)
+local version, keys, values = tonumber(ARGV[1]), cjson.decode(ARGV[2]), cjson.decode(ARGV[3])
+local stamps, sets, deletes = {}, {}, {}
+for i, held in ipairs(redis.call('HMGET', KEYS[2], unpack(keys))) do
+    if not held or tonumber(held) <= version then
+        stamps[#stamps + 1], stamps[#stamps + 2] = keys[i], ARGV[1]
+        if values[i] == cjson.null then
+            deletes[#deletes + 1] = keys[i]
         else
-            redis.call('HSET', KEYS[1], key, value)
+            sets[#sets + 1], sets[#sets + 2] = keys[i], values[i]
         end
     end
 end
+if #stamps > 0 then redis.call('HSET', KEYS[2], unpack(stamps)) end
+if #sets > 0 then redis.call('HSET', KEYS[1], unpack(sets)) end
+if #deletes > 0 then redis.call('HDEL', KEYS[1], unpack(deletes)) end
 """
 
 
@@ -35,5 +40,10 @@ class RedisUpsertSink(VersionedSink):
         return int(self._redis.incr(f"{self._name}:opens")) * VERSIONS_PER_OPEN
 
     def upsert(self, values: dict[str, str | None], version: int) -> None:
-        document = json.dumps(values, ensure_ascii=False)
-        self._redis.eval(UPSERT, 2, self._name, f"{self._name}:versions", version, document)
+        hashes = self._name, f"{self._name}:versions"
+        columns = list(values), list(values.values())
+        with self._redis.pipeline(transaction=False) as scripts:
+            for start in range(0, len(values), KEYS_PER_SCRIPT):
+                parts = (msgspec.json.encode(c[start : start + KEYS_PER_SCRIPT]) for c in columns)
+                scripts.eval(UPSERT, 2, *hashes, version, *parts)
+            scripts.execute()

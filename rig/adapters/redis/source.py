@@ -4,8 +4,8 @@ from typing import Any
 
 from redis import Redis
 
-from rig.adapters._polling import BATCH_RECORDS, InputLost, PollingSource
-from rig.connector import Capabilities, Guarantee, Json, Record
+from rig.adapters._polling import BATCH_RECORDS, InputLost, PollingSource, source_claim
+from rig.connector import Json, Record
 
 NO_STREAM = {"entries-added": 0, "length": 0, "last-generated-id": "0-0", "first-entry": None}
 
@@ -17,7 +17,7 @@ class RedisStreamSource(PollingSource):
     passed, to compare with the number removed. Subtask 0 reads the whole stream.
     """
 
-    capabilities = Capabilities("redis-stream", Guarantee.EXACTLY_ONCE, replayable=True)
+    capabilities = source_claim("redis-stream", detects_loss=True)
 
     def __init__(self, url: str, stream: str, *, bounded: bool = False) -> None:
         super().__init__(bounded)

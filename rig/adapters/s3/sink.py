@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 from typing import Any
 
 from rig.adapters._objects import to_json_lines
-from rig.adapters._staging import Handle, StagingSink
-from rig.connector import Capabilities, Guarantee, Record, StagedDataLost
+from rig.adapters._staging import Handle, StagingSink, two_phase_claim
+from rig.connector import Record, StagedDataLost
 from rig.servers.recipes.s3 import connect
 
 PART_BYTES = 5 * 2**20
@@ -16,7 +16,7 @@ PART_BYTES = 5 * 2**20
 class S3Sink(StagingSink):
     """Publishes one JSON Lines object for each checkpoint. `options` go to `boto3.client`."""
 
-    capabilities = Capabilities("s3", Guarantee.EXACTLY_ONCE)
+    capabilities = two_phase_claim("s3")
 
     def __init__(self, url: str, bucket: str, prefix: str = "", **options: Any) -> None:
         super().__init__(prefix)

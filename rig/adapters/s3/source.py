@@ -5,14 +5,14 @@ from contextlib import closing
 from typing import Any
 
 from rig.adapters._objects import Batches, ObjectSource, Offsets, from_json_lines
-from rig.connector import Capabilities, Guarantee
+from rig.adapters._polling import source_claim
 from rig.servers.recipes.s3 import connect
 
 
 class S3Source(ObjectSource):
     """Reads the JSON Lines objects under a prefix. New ones may appear, but none may change."""
 
-    capabilities = Capabilities("s3-source", Guarantee.EXACTLY_ONCE, replayable=True)
+    capabilities = source_claim("s3-source")
 
     def __init__(
         self, url: str, bucket: str, prefix: str = "", *, bounded: bool = True, **options: Any

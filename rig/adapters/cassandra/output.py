@@ -1,0 +1,44 @@
+"""A pipeline's output in Cassandra: a table.
+
+Every table here has a key. So that it hides no duplicate, the key of an output that is not meant
+for upserts is a column `row_id`, which the pipeline fills with `uuid()`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rig.adapters._output import READ_SECONDS, BaseOutput, double_quoted
+from rig.oracle import Row
+from rig.servers.recipes.cassandra import connect
+
+_TYPES = {int: "bigint", float: "double", bool: "boolean", str: "text"}
+
+
+class Output(BaseOutput):
+    has_table = True
+    _session: Any = None
+
+    def create(self) -> None:
+        columns = self.shape.ddl(_TYPES, double_quoted)
+        self._numbered = not self.shape.keyed and not self.shape.definition
+        if self._numbered:
+            columns += ", row_id uuid PRIMARY KEY"
+        self._connected().execute(f"CREATE TABLE output ({columns})")
+
+    def read(self) -> Sequence[Row]:
+        selected = ", ".join(map(double_quoted, self.shape.columns)) if self._numbered else "*"
+        try:
+            rows = self._connected().execute(f"SELECT {selected} FROM output", timeout=READ_SECONDS)
+            return [dict(zip(rows.column_names, row, strict=True)) for row in rows]
+        except Exception:
+            self.close()  # The driver would wait ever longer between its own attempts.
+            raise
+
+    def close(self) -> None:
+        if self._session:
+            self._session.cluster.shutdown()
+        self._session = None
+
+    def _connected(self) -> Any:
+        self._session = self._session or connect(self.namespace.direct_url)
+        return self._session
