@@ -4,7 +4,7 @@ import signal
 import socket
 import subprocess
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rig.servers import Namespace
 
 _SIGNAL_SECONDS = 30
+_UNANSWERED_SECONDS = 0.5
 
 
 class FaultNotProven(Exception):
@@ -77,6 +78,7 @@ def server_paused(namespace: "Namespace", journal: Journal) -> Iterator[None]:
         try:
             journal.record("server_paused", server=server.name)
             query = background.submit(server.recipe.probe, server.url)
+            wait([query], _UNANSWERED_SECONDS)
             yield
             if query.done() and not query.exception():
                 raise FaultNotProven(f"{server.name} answered a query while it was paused.")

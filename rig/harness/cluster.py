@@ -25,7 +25,7 @@ class TestCluster:
 
     def __init__(self, directory: Path | None = None, **options: Any) -> None:
         self._cleanup = ExitStack()
-        self._directory = directory or Path(self._cleanup.enter_context(TemporaryDirectory()))
+        self.directory = directory or Path(self._cleanup.enter_context(TemporaryDirectory()))
         self._options: dict[str, Any] = {"restarts": 0, "interval": 0.01, **options}
         self._job: Job | None = None
         self._since = 0
@@ -43,7 +43,7 @@ class TestCluster:
             raise LifecycleError("A TestCluster runs one job. Make another for the next.")
         if fatal := [str(fault) for fault in faults if fault.action in ("exit", "freeze")]:
             raise ValueError(f"{fatal[0]} would take the test with it. Use throw or delay here.")
-        self._job = job = Job(dag, self._directory, **self._options)
+        self._job = job = Job(dag, self.directory, **self._options)
         Store.create(job.directory)
         self.journal: Journal = job.journal()
         self._since = len(self.journal.events)

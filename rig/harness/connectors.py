@@ -28,7 +28,9 @@ class TestSource(Source):
     """
 
     __test__ = False
-    capabilities = Capabilities("test_source", Guarantee.EXACTLY_ONCE, replayable=True)
+    capabilities = Capabilities(
+        "test_source", Guarantee.EXACTLY_ONCE, replayable=True, partitioned=True
+    )
 
     def __init__(self, values: Iterable[Any] = ()) -> None:
         self._script = list(values)
@@ -136,8 +138,7 @@ class FailingSink(CollectSink):
 
 class _Transaction(NamedTuple):
     handle: str
-    job: str
-    subtask: int
+    writer: Context
     checkpoint: int
     values: list[Any]
 
@@ -145,7 +146,9 @@ class _Transaction(NamedTuple):
 class TransactionalTestSink(CommittingSink):
     """Shows each stage of a two-phase commit. `path` is as for `CollectSink`."""
 
-    capabilities = Capabilities("transactional_test_sink", Guarantee.EXACTLY_ONCE)
+    capabilities = Capabilities(
+        "transactional_test_sink", Guarantee.EXACTLY_ONCE, fenced=True, detects_loss=True
+    )
 
     def __init__(self, path: Path | str | None = None) -> None:
         self._ledger = Ledger(path)
@@ -177,8 +180,9 @@ class TransactionalTestSink(CommittingSink):
     def open(self, context: Context) -> None:
         self._context, self._current = context, []
         for staged in self._with("staged"):
-            ours = staged.job == context.job and context.owns(staged.subtask)
-            if ours and staged.handle not in context.pending:
+            writer = staged.writer
+            ours = writer.job == context.job and context.owns(writer.subtask)
+            if ours and writer.attempt <= context.attempt and staged.handle not in context.pending:
                 self.abort(staged.handle)
 
     def write(self, records: Sequence[Any]) -> None:
@@ -188,8 +192,8 @@ class TransactionalTestSink(CommittingSink):
         if not self._current:
             return None
         values, self._current = self._current, []
-        job, subtask, handle = self._context.job, self._context.subtask, uuid.uuid4().hex
-        self._ledger.append(_Transaction(handle, job, subtask, checkpoint, values))
+        handle = uuid.uuid4().hex
+        self._ledger.append(_Transaction(handle, self._context, checkpoint, values))
         return handle
 
     def commit(self, handle: Json) -> None:

@@ -2,6 +2,6 @@
 
 from rig.qualify.scenarios.matrix import MATRIX, FaultMatrix
 from rig.qualify.scenarios.run import Run
-from rig.qualify.scenarios.scenario import Outcome, Scenario, Subject, scenario
+from rig.qualify.scenarios.scenario import Outcome, Scenario, scenario
 
-__all__ = ["MATRIX", "FaultMatrix", "Outcome", "Run", "Scenario", "Subject", "scenario"]
+__all__ = ["MATRIX", "FaultMatrix", "Outcome", "Run", "Scenario", "scenario"]

@@ -5,6 +5,7 @@ from functools import partial
 from rig.adapters.kafka.reader import read_records
 from rig.adapters.kafka.transactions import Transactions
 from rig.adapters.kafka.two_phase import KafkaTwoPhaseSink
+from rig.contracts import SinkSubject
 from rig.faults import Event, Fault, select
 from rig.faults.processes import restart_server, server_paused
 from rig.oracle import Copy
@@ -20,7 +21,7 @@ from rig.qualify.scenarios.pins import (
     survives,
 )
 from rig.qualify.scenarios.run import Run
-from rig.qualify.scenarios.scenario import Subject, scenario
+from rig.qualify.scenarios.scenario import scenario
 from rig.servers.recipes.kafka import KafkaNamespace
 
 BEFORE_COMMIT = "sink.before_commit"
@@ -41,10 +42,10 @@ PINS = {
 """The branch that this sink takes in the scenarios that are for any sink."""
 
 
-def subject(kafka: KafkaNamespace) -> Subject:
+def subject(kafka: KafkaNamespace) -> SinkSubject:
     url, topic = kafka.direct_url, kafka.topic("output", partitions=4)
     create = partial(KafkaTwoPhaseSink, url, topic)
-    return Subject(create, partial(read_records, url, topic), kafka.leftovers)
+    return SinkSubject(create, partial(read_records, url, topic))
 
 
 def _ids(run: Run) -> list[str]:

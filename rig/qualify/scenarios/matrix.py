@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
 import pytest
 
+from rig.contracts import SinkSubject
 from rig.engine.replay import ResolvingSink
 from rig.qualify.scenarios.pins import (
     WORKERS_OUTLIVE_THE_COORDINATOR,
@@ -15,7 +17,7 @@ from rig.qualify.scenarios.pins import (
     survives,
 )
 from rig.qualify.scenarios.run import Run
-from rig.qualify.scenarios.scenario import Scenario, Subject
+from rig.qualify.scenarios.scenario import Scenario
 from rig.servers import Namespace
 from rig.servers.recipes.kafka import KafkaNamespace
 
@@ -61,7 +63,7 @@ class FaultMatrix:
     def test_recovery(
         self,
         scenario: Scenario,
-        subject: Subject,
+        subject: SinkSubject,
         kafka: KafkaNamespace,
         tmp_path: Path,
         request: pytest.FixtureRequest,
@@ -73,8 +75,9 @@ class FaultMatrix:
             pytest.skip("This scenario disrupts the broker, which the rig did not start.")
         fixtures = map(request.getfixturevalue, request.fixturenames)
         probes = [found.leftovers for found in fixtures if isinstance(found, Namespace)]
-        probes.append(getattr(subject, "leftovers", None) or list)
-        watched = Subject(subject.create, subject.read, lambda: [x for p in probes for x in p()])
+        watched = replace(
+            subject, leftovers=lambda: chain(subject.leftovers(), *(probe() for probe in probes))
+        )
         pinned = replace(scenario, pins=[*scenario.pins, *self.pins.get(scenario.name, ())])
         if not (outcome := pinned.run(watched, kafka, tmp_path / "job")):
             pytest.fail(str(outcome), pytrace=False)

@@ -1,20 +1,22 @@
 """Declares a scenario, runs it, and judges it."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from rig.adapters.kafka.source import KafkaSource
-from rig.connector import Capabilities, CommittingSink, Guarantee, Record, analyse
+from rig.connector import Capabilities, CommittingSink, Guarantee, analyse
+from rig.contracts import SinkSubject
 from rig.engine.cluster.job import Job
 from rig.engine.cluster.processes import Cluster
 from rig.engine.replay import ResolvingSink
-from rig.faults import Event, Fault, select
+from rig.faults import Event, Fault, select, wait_for
 from rig.faults.processes import FaultNotProven
 from rig.oracle import DISORDER_MS, Comparison, Feed, WindowSum, Workload
+from rig.qualify.result import Verdict
 from rig.qualify.scenarios.feeder import Feeder
 from rig.qualify.scenarios.pins import Pin, seen
 from rig.qualify.scenarios.pipeline import pipeline
@@ -26,19 +28,10 @@ _FEED = Feed(accounts=20, partitions=4, step_ms=10)
 _RATE = 1000
 _WINDOW_SUM = WindowSum(window_ms=1000)
 _EVERY_SUBTASK_WRITES = seen("confirmed", writers=4)
+_SETTLE_SECONDS = 3
 _EVENTS_SHOWN = 40
 
 Script = Callable[[Run], None]
-
-
-@dataclass(frozen=True, slots=True)
-class Subject:
-    """The sink under test. `create` must be picklable, and `read` returns what is committed."""
-
-    create: Callable[[], CommittingSink]
-    read: Callable[[], Iterable[Record]]
-    leftovers: Callable[[], Iterable[str]] = list
-    """Describes whatever is still prepared, staged or open."""
 
 
 @dataclass(repr=False)
@@ -53,13 +46,13 @@ class Outcome:
     directory: Path | None = None
 
     @property
-    def verdict(self) -> Literal["PASS", "FAIL", "INCONCLUSIVE"]:
+    def verdict(self) -> Verdict:
         if self.failures:
-            return "FAIL"
-        return "INCONCLUSIVE" if self.doubts or self.comparison is None else "PASS"
+            return Verdict.FAIL
+        return Verdict.INCONCLUSIVE if self.doubts or self.comparison is None else Verdict.PASS
 
     def __bool__(self) -> bool:
-        return self.verdict == "PASS"
+        return self.verdict is Verdict.PASS
 
     def __repr__(self) -> str:
         return f"<{self.verdict}>"
@@ -91,7 +84,7 @@ class Scenario:
 
     def run(
         self,
-        subject: Subject,
+        subject: SinkSubject,
         kafka: KafkaNamespace,
         directory: Path,
         *,
@@ -130,7 +123,9 @@ class Scenario:
         end = _FEED.closing_time(feeder.count) - DISORDER_MS - 1
         run.wait("confirmed", watermark=lambda watermark: watermark >= end)
 
-    def _judge(self, outcome: Outcome, subject: Subject, sink: CommittingSink, count: int) -> None:
+    def _judge(
+        self, outcome: Outcome, subject: SinkSubject, sink: CommittingSink, count: int
+    ) -> None:
         events = outcome.events
         rows = (record.value or "" for record in subject.read())
         found = outcome.comparison = self.workload.judge(_FEED, count, rows)
@@ -138,7 +133,11 @@ class Scenario:
         excess = found.observed_rows - found.expected_rows
         if not found.exact and not (only_repeats and 0 < excess <= self._allowance(sink, events)):
             outcome.failures.append(str(found))
-        outcome.failures += [f"Left behind: {left}" for left in subject.leftovers()]
+        try:
+            # A server may acknowledge a commit a moment before it has finished with it.
+            wait_for(lambda: not list(subject.leftovers()), "staged work to go", _SETTLE_SECONDS)
+        except TimeoutError:
+            outcome.failures += [f"Left behind: {left}" for left in subject.leftovers()]
         for armed in select(events, "armed"):
             if not select(events, "fired", id=armed["id"]):
                 outcome.doubts.append(f"{armed['action']} at {armed['point']} never fired.")
