@@ -1,31 +1,33 @@
 """The checks that put a fault inside a connector's calls, which sinks and sources share."""
 
 from collections.abc import Callable
-from typing import Any
 
 from rig.contracts.suite import Contract, check
 from rig.contracts.sweep import KEEP_REFUSING, Cycle, LineSweep, WireSweep
+from rig.faults.wire import Request
 
 
-def _any_work(request: Any) -> bool:
+def _any_work(request: Request) -> bool:
     return not request.background
 
 
-def _a_change(request: Any) -> bool:
+def a_change(request: Request) -> bool:
     """For any other request it makes no difference whether the server ran it, or when."""
-    return bool(request.changes_state) and not request.background
+    return request.changes_state and not request.background
 
 
 class AimedChecks(Contract):
     """A suite supplies the fixture `cycles`: what to sweep, by name."""
 
-    def _sweep(self, cycles: dict[str, Cycle], action: str, wanted: Callable[[Any], bool]) -> None:
-        WireSweep(self.trial, action, wanted).run(cycles)
+    def _sweep(
+        self, cycles: dict[str, Cycle], action: str, wanted: Callable[[Request], bool]
+    ) -> None:
+        WireSweep(self.trial, [action], wanted).run(cycles)
 
     @check()
     def test_kill_before_each_request(self, cycles: dict[str, Cycle]) -> None:
         """The claim holds if the process dies just before the server sees any one request."""
-        self._sweep(cycles, "kill-before", _a_change)
+        self._sweep(cycles, "kill-before", a_change)
 
     @check()
     def test_kill_after_each_request(self, cycles: dict[str, Cycle]) -> None:
@@ -35,7 +37,7 @@ class AimedChecks(Contract):
     @check()
     def test_each_request_lost(self, cycles: dict[str, Cycle]) -> None:
         """A request that never arrives ends in a loud failure or in full delivery."""
-        self._sweep(cycles, "drop-request", _a_change)
+        self._sweep(cycles, "drop-request", a_change)
 
     @check()
     def test_each_reply_lost(self, cycles: dict[str, Cycle]) -> None:
@@ -45,7 +47,7 @@ class AimedChecks(Contract):
     @check()
     def test_each_request_late(self, cycles: dict[str, Cycle]) -> None:
         """A request that arrives after its sender has given up on it does no harm."""
-        self._sweep(cycles, "late", _a_change)
+        self._sweep(cycles, "late", a_change)
 
     @check()
     def test_each_request_refused(self, cycles: dict[str, Cycle]) -> None:
@@ -55,12 +57,12 @@ class AimedChecks(Contract):
     @check()
     def test_requests_refused_for_long(self, cycles: dict[str, Cycle]) -> None:
         """A connector that runs out of retries says so, and its retries pile nothing up."""
-        WireSweep(self.trial, KEEP_REFUSING, _a_change, first=1).run(cycles)
+        WireSweep(self.trial, [KEEP_REFUSING], a_change, first=1).run(cycles)
 
     @check()
     def test_kill_at_each_line(self, cycles: dict[str, Cycle]) -> None:
         """Where no proxy sees its requests, the claim holds if the process dies at any line."""
         LineSweep(self.trial).run(cycles)
 
-    def _worth_a_lost_reply(self, request: Any) -> bool:
+    def _worth_a_lost_reply(self, request: Request) -> bool:
         return _any_work(request)

@@ -4,6 +4,7 @@ Forking makes an instance cost milliseconds. The test process cannot do it, beca
 proxies have threads.
 """
 
+import gc
 import importlib
 import os
 import pickle
@@ -73,6 +74,7 @@ def _run_connector(channel: Connection, order: dict[str, Any]) -> None:
 def _fork(control: Connection, order: dict[str, Any]) -> int:
     with socket.socket(fileno=os.dup(control.fileno())) as carrier:
         _, (channel, stdout, stderr), _, _ = socket.recv_fds(carrier, 1, 3)
+    gc.freeze()  # Or a child's first collection would copy every page.
     if pid := os.fork():
         os.setpgid(pid, pid)  # So that whatever the connector starts dies with it.
         for descriptor in (channel, stdout, stderr):

@@ -12,7 +12,7 @@ from rig.contracts.sink_driver import ENDINGS, CommittingDriver, Ending, SinkDri
 
 _HISTORIES = 12
 _STEPS = 16
-_KEYS = 3
+_CHANGES = st.lists(st.tuples(st.integers(0, 2), st.booleans()), min_size=1, max_size=4)
 
 
 class History(RuleBasedStateMachine):
@@ -37,6 +37,8 @@ class History(RuleBasedStateMachine):
             self._explorer.record(self._script, problem)
             raise
 
+    # Two restarts in a row are worth trying, but more would spend the time on nothing.
+    @precondition(lambda self: not all("restart" in line for line in self._script[-2:]))
     @rule(how=st.sampled_from(ENDINGS))
     def restart(self, how: Ending) -> None:
         self.step(f"sink.restart({how!r}); sink.verify()")
@@ -54,19 +56,24 @@ class AppendHistory(History):
     def write(self, size: int) -> None:
         self.step(f"sink.write(self.fresh({size}))")
 
-    @rule()
-    def checkpoint(self) -> None:
-        self.step("sink.checkpoint(); sink.verify()")
+    @rule(size=st.integers(0, 3))
+    def put(self, size: int) -> None:
+        self.step(f"sink.put(self.fresh({size})); sink.verify()")
 
 
 class UpsertHistory(History):
-    @rule(changes=st.lists(st.tuples(st.integers(0, _KEYS - 1), st.booleans()), max_size=4))
+    @rule(changes=_CHANGES)
     def write(self, changes: Sequence[tuple[int, bool]]) -> None:
+        self.step(f"sink.write({self._spell(changes)})")
+
+    @rule(changes=_CHANGES)
+    def put(self, changes: Sequence[tuple[int, bool]]) -> None:
+        self.step(f"sink.put({self._spell(changes)}); sink.verify()")
+
+    def _spell(self, changes: Sequence[tuple[int, bool]]) -> str:
         deletes = self.sink.trial.claim.deletes
         calls = [f"self.{'delete' if gone and deletes else 'update'}({n})" for n, gone in changes]
-        self.step(f"sink.write([{', '.join(calls)}])")
-
-    checkpoint = AppendHistory.checkpoint
+        return f"[{', '.join(calls)}]"
 
 
 class TwoPhaseHistory(AppendHistory):

@@ -14,31 +14,32 @@ _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 90
 
 
-@dataclasses.dataclass(frozen=True)
-class Item:
-    """Any record, made countable."""
+class Item(tuple[Hashable, ...]):
+    """Any record, made countable. A Record equals the (key, value) row that a driver returns."""
 
-    frozen: Hashable
-    record: Any = dataclasses.field(compare=False)
+    record: Any
 
     @classmethod
     def of(cls, record: Any) -> "Item":
-        return cls(_freeze(record), record)
+        if isinstance(record, Record) and type(record.key) is type(record.value) is str:
+            item = cls((record.key, record.value))
+        else:
+            frozen = _freeze(record)
+            item = cls(frozen if isinstance(frozen, tuple) else (frozen,))
+        item.record = record
+        return item
 
 
 def _freeze(value: Any) -> Hashable:
-    """Equal for a Record and for the (key, value) row that a driver would return for it."""
-    if isinstance(value, str | None):
+    if value is None or isinstance(value, str):
         return value
-    if isinstance(value, Record):
-        return _freeze(value.key), _freeze(value.value)
+    if isinstance(value, (list, tuple)):
+        return tuple(map(_freeze, value))
     if isinstance(value, Mapping):
         return frozenset((key, _freeze(inner)) for key, inner in value.items())
-    if isinstance(value, list | tuple):
-        return tuple(map(_freeze, value))
     if isinstance(value, set):
         return frozenset(value)
-    if isinstance(value, bytearray | memoryview):
+    if isinstance(value, (bytearray, memoryview)):
         return bytes(value)
     if dataclasses.is_dataclass(value):
         return tuple(_freeze(getattr(value, field.name)) for field in dataclasses.fields(value))
@@ -76,6 +77,8 @@ def differences(
     least: Counter[Item], most: Counter[Item], seen: Counter[Item], sent: Iterable[Item] = ()
 ) -> Defects:
     """Compare what was seen with the fewest and the most copies that are allowed."""
+    if dict.__eq__(seen, least):  # The usual case, at the speed of C.
+        return Defects()
     defects, surplus, sent = Defects(), seen - most, set(sent)
     defects.add("missing", least - seen)
     defects.add("duplicated", (item for item in surplus if item in most))
@@ -97,6 +100,9 @@ class Output(ABC):
     @abstractmethod
     def judge(self, seen: Sequence[Any]) -> Defects: ...
 
+    def in_doubt(self, records: Sequence[Any]) -> None:  # noqa: B027
+        """Allow for records whose commit was abandoned part of the way through."""
+
     def adopt(self, seen: Sequence[Any]) -> None:
         """Take what is there already as right."""
         self.sent(seen)
@@ -107,6 +113,10 @@ class ExactOutput(Output):
     def __init__(self) -> None:
         self._sent: Counter[Item] = Counter()
         self._due: Counter[Item] = Counter()
+        self._doubtful: Counter[Item] = Counter()
+
+    def in_doubt(self, records: Sequence[Any]) -> None:
+        self._doubtful.update(tally(records))
 
     def sent(self, records: Sequence[Any]) -> None:
         self._sent.update(tally(records))
@@ -115,7 +125,8 @@ class ExactOutput(Output):
         self._due.update(tally(records))
 
     def judge(self, seen: Sequence[Any]) -> Defects:
-        return differences(self._due, self._due, tally(seen), self._sent)
+        most = self._due + self._doubtful if self._doubtful else self._due
+        return differences(self._due, most, tally(seen), self._sent)
 
 
 class RepeatingOutput(ExactOutput):

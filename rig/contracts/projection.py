@@ -21,6 +21,8 @@ from rig.contracts.trial import PATIENCE, Violation
 class _InProcess(Contract):
     """`capabilities` is optional here, and only names the subject."""
 
+    _verdicts = (Exception,)
+
     def _claim(self) -> Capabilities:
         return getattr(self, "capabilities", Capabilities(type(self).__name__, Guarantee.NONE))
 

@@ -157,6 +157,7 @@ class SinkContract(WriterChecks):
             for _ in range(3):
                 sink.stage(self.fresh(2))
             sink.restart(how)
+            sink.restart(how)
             sink.verify()
             sink.prepare()
             sink.restart(how)

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, cast
 
 import pytest
 
-from rig.connector import Committer, CommittingSink, Context, Json, Record
+from rig.connector import Committer, CommittingSink, Context, Json
 from rig.contracts.launcher import ConnectorFailed, Instance
 from rig.contracts.outputs import Defects, Output, plural, show
 from rig.contracts.subjects import SinkSubject
@@ -85,17 +85,16 @@ class SinkDriver(ABC):
         self.publish()
 
     def offer(self, records: Sequence[Any]) -> bool:
-        """Put a batch that the sink may refuse, so long as it does so before its checkpoint."""
+        """Put a batch that the sink may refuse loudly. If it does, go on without the batch."""
         if not self.instance:
             self.open()
         try:
-            self.write(records)
-            self.checkpoint()
+            self.put(records)
         except ConnectorFailed as refusal:
             self._note(f"refused: {refusal}")
+            self._give_up()
             self.restart()
             return False
-        self.publish()
         return True
 
     def deliver(
@@ -119,8 +118,11 @@ class SinkDriver(ABC):
         self.trial.persist(attempt, self._abandon)
 
     def read(self) -> list[Any]:
-        seen = self.subject.read()
-        return [Record(*row) for row in seen.items()] if isinstance(seen, Mapping) else list(seen)
+        try:
+            seen = self.subject.read()
+            return list(seen.items() if isinstance(seen, Mapping) else seen)
+        except Exception as error:
+            raise Violation(f"the output cannot be read: {error!r}") from error
 
     def verify(self) -> None:
         """Hold what a reader sees now against all that has been written and acknowledged."""
@@ -158,6 +160,9 @@ class SinkDriver(ABC):
 
     @abstractmethod
     def _open(self, context: Context) -> None: ...
+
+    def _give_up(self) -> None:  # noqa: B027
+        """Forget whatever a restart would otherwise try again."""
 
     def _publish_insistently(self) -> None:
         try:
@@ -260,6 +265,11 @@ class CommittingDriver(SinkDriver):
         self._committer = Committer(self._committer.sink)
         self._committer.open(context, self.saved.values())
         self._acknowledge(list(self._staged))
+
+    def _give_up(self) -> None:
+        if self._staged:
+            self.output.in_doubt([record for batch in self._staged.values() for record in batch])
+            self.saved, self._staged = {}, {}
 
     def _acknowledge(self, numbers: Sequence[int]) -> None:
         for number in numbers:

@@ -17,6 +17,7 @@ from rig.contracts.subjects import SourceSubject
 from rig.contracts.suite import check
 from rig.contracts.sweep import Cycle
 from rig.contracts.trial import PATIENCE, Violation
+from rig.faults.wire import Request
 
 _Hook = TypeVar("_Hook", bound=Callable[..., Any])
 _OVERSIZED = 3 << 20
@@ -66,7 +67,7 @@ class SourceContract(AimedChecks):
         source.checkpoint()
         source.kill()
 
-    def _worth_a_lost_reply(self, request: Any) -> bool:
+    def _worth_a_lost_reply(self, request: Request) -> bool:
         # A source's fetches look like idle chatter to the proxy.
         return not request.background or request.nth == 1
 

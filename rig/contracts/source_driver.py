@@ -154,5 +154,5 @@ class SourceDriver:
         if self.ordered:
             return items
         if all(isinstance(record, Record) for record in self.input):
-            return sorted(items, key=lambda item: cast(tuple[str], item.frozen)[0])
+            return sorted(items, key=lambda item: str(item[0]))
         return []

@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 import shlex
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -34,7 +35,7 @@ def check(*needs: str, basic: bool = False) -> Callable[[_Check], _Check]:
         def run(self: "Contract", *arguments: object, **fixtures: object) -> None:
             try:
                 return method(self, *arguments, **fixtures)
-            except (Violation, ConnectorFailed) as problem:
+            except self._verdicts as problem:
                 story = _story(self.trial, inspect.getdoc(method) or method.__name__, problem)
             raise ContractBroken(story, pytrace=False)
 
@@ -56,6 +57,7 @@ class Contract:
     large_batch: ClassVar[int] = 10_500
     """More records than any page or buffer of the connector holds."""
     trial: Trial
+    _verdicts: ClassVar[tuple[type[Exception], ...]] = (Violation, ConnectorFailed)
 
     def __init_subclass__(cls) -> None:
         for base in cls.__mro__[1:]:
@@ -134,7 +136,8 @@ class Contract:
             if _check_name(known) == name:
                 mark = pytest.mark.xfail(reason=reason, strict=True, raises=ContractBroken)
                 request.applymarker(mark)
-        if name != "test_claim_fits_the_suite" and (problem := self.unfit()):
+        gated = name in self.checks() and name != "test_claim_fits_the_suite"
+        if gated and (problem := self.unfit()):
             pytest.skip(f"{claim.name} {problem}")
         for need in getattr(request.function, "needs", ()):
             if not getattr(claim, need):
@@ -165,6 +168,8 @@ def _story(trial: Trial, promise: str, problem: Exception) -> str:
     for failure in (problem, problem.__cause__):
         if isinstance(failure, ConnectorFailed) and failure.traceback:
             lines += ["", failure.traceback.rstrip()]
+        elif failure and not isinstance(failure, Violation | ConnectorFailed):
+            lines += ["", "".join(traceback.format_exception(failure)).rstrip()]
     lines += getattr(problem, "__notes__", [])
     file = os.path.relpath(trial.test.path, trial.config.invocation_params.dir)
     test = f"{file}::{trial.test.nodeid.partition('::')[2]}"

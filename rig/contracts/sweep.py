@@ -2,24 +2,23 @@
 
 import signal
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import pytest
 
 from rig.contracts.tracing import Line
 from rig.contracts.trial import Trial, Violation
+from rig.faults.wire import Action, Proxy, Request, WireFault
 
 Cycle: TypeAlias = Callable[[AbstractContextManager[None]], None]
 """Runs a connector and judges the result. Faults fall inside the context that it is given."""
 _Target = TypeVar("_Target")
 _REFUSALS = 12
 _STALL_SECONDS = 0.05
-_STALLS = ("latency", "black-hole")
 KEEP_REFUSING = "keep-refusing"
 
 
@@ -74,57 +73,74 @@ class Sweep(ABC, Generic[_Target]):
 
     def sample(self, targets: Sequence[_Target], first: int) -> list[_Target]:
         """Of a step that repeats, keep the first few occurrences and the last."""
-        last = Counter(self.name(target)[0] for target in targets)
-        named = ((target, *self.name(target)) for target in targets)
-        return [target for target, kind, nth in named if nth <= first or nth == last[kind]]
+        by_kind: dict[str, list[_Target]] = {}
+        for target in targets:
+            by_kind.setdefault(self.name(target)[0], []).append(target)
+        return [t for alike in by_kind.values() for t in alike[:first] + alike[first:][-1:]]
 
 
-class WireSweep(Sweep[tuple[Any, Any]]):
-    """A target is a proxy, and a request that passed through it."""
+class Aim(NamedTuple):
+    proxy: Proxy
+    request: Request
+    action: str
+
+
+class WireSweep(Sweep[Aim]):
+    """Tries each action at each request that is wanted."""
 
     def __init__(
-        self, trial: Trial, action: str, wanted: Callable[[Any], bool], first: int = 8
+        self,
+        trial: Trial,
+        actions: Sequence[str],
+        wanted: Callable[[Request], bool],
+        first: int = 8,
     ) -> None:
         super().__init__(trial)
-        self._action, self._wanted, self._first = action, wanted, first
+        self._actions, self._wanted, self._first = actions, wanted, first
         if not trial.proxies:
             pytest.skip("the subject uses no server fixture, so it has no requests to aim at")
 
-    def name(self, target: tuple[Any, Any]) -> tuple[str, int]:
-        return target[1].name, target[1].nth
+    def name(self, target: Aim) -> tuple[str, int]:
+        return f"{target.action}/{target.request.name}", target.request.nth
 
-    def must_recur(self, target: tuple[Any, Any]) -> bool:
-        return not target[1].background
+    def must_recur(self, target: Aim) -> bool:
+        return not target.request.background
 
     @contextmanager
-    def recording(self, seen: list[tuple[Any, Any]]) -> Iterator[None]:
+    def recording(self, seen: list[Aim]) -> Iterator[None]:
         for proxy in self.trial.proxies:
             proxy.clear()
         yield
         if obstacle := wire_obstacle(self.trial):
             self.trial.not_run(obstacle)
-        requests = [(proxy, request) for proxy in self.trial.proxies for request in proxy.requests]
-        refusing = self._action in ("error", KEEP_REFUSING)
-        seen += [
-            (proxy, request)
-            for proxy, request in self.sample(requests, self._first)
-            if self._wanted(request) and (request.refusable or not refusing)
+        aims = [
+            Aim(proxy, request, action)
+            for action in self._actions
+            for proxy in self.trial.proxies
+            for request in proxy.requests
+            if self._wanted(request)
+            and (request.refusable or action not in (Action.ERROR, KEEP_REFUSING))
         ]
+        seen += self.sample(aims, self._first)
 
     @contextmanager
-    def aimed_at(self, target: tuple[Any, Any]) -> Iterator[None]:
-        trial, (proxy, request) = self.trial, target
-        action = "error" if self._action == KEEP_REFUSING else self._action
-        seconds = _STALL_SECONDS if action in _STALLS else None
-        arm = partial(proxy.arm, request.name, action, kill=trial.signal_all, seconds=seconds)
+    def aimed_at(self, target: Aim) -> Iterator[None]:
+        trial, (proxy, request, action) = self.trial, target
+        arm = partial(
+            proxy.arm,
+            request.name,
+            Action.ERROR if action == KEEP_REFUSING else action,
+            kill=trial.signal_all,
+            seconds=_STALL_SECONDS if action in (Action.LATENCY, Action.BLACK_HOLE) else None,
+        )
         proxy.clear()
         fault = arm(nth=request.nth)
-        if self._action == KEEP_REFUSING:
+        if action == KEEP_REFUSING:
             for later in range(1, _REFUSALS):
                 arm(nth=request.nth + later)
-            trial.relent = proxy.disarm
-        elif action == "late":
-            trial.relent = partial(self._release, fault)
+            self._relent_once_fired(fault, proxy.disarm)
+        elif action == Action.LATE:
+            self._relent_once_fired(fault, partial(self._release, fault))
         try:
             yield
             trial.let_go()
@@ -134,11 +150,13 @@ class WireSweep(Sweep[tuple[Any, Any]]):
             proxy.disarm()
         trial.settle()
 
-    def _release(self, fault: Any) -> None:
-        if not fault.fired:
-            self.trial.relent = partial(self._release, fault)
-            return
-        self.trial.note(f"the delayed {fault.request.name} reaches the server")
+    def _relent_once_fired(self, fault: WireFault, relent: Callable[[], object]) -> None:
+        self.trial.relent = lambda: (
+            relent() if fault.fired else self._relent_once_fired(fault, relent)
+        )
+
+    def _release(self, fault: WireFault) -> None:
+        self.trial.note(f"the delayed {fault.name} reaches the server")
         try:
             fault.release(self.trial.deadline / 10)
         except TimeoutError:

@@ -14,6 +14,7 @@ from rig.connector import Capabilities
 from rig.contracts.launcher import ConnectorFailed, Instance, Launcher
 from rig.contracts.matrix import NOT_RUN
 from rig.contracts.tracing import Line
+from rig.faults.wire import Proxy
 from rig.servers.namespace import Namespace
 
 NAMESPACES = pytest.StashKey[list[Namespace]]()
@@ -60,7 +61,7 @@ class Trial:
         return self.test.stash.get(NAMESPACES, [])
 
     @property
-    def proxies(self) -> list[Any]:
+    def proxies(self) -> list[Proxy]:
         return [namespace.proxy for namespace in self.namespaces if namespace.proxy]
 
     def fresh(self, wanted: int) -> list[Any]:

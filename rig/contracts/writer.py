@@ -10,7 +10,7 @@ import pytest
 
 from rig.connector import Context
 from rig.contracts import corpus
-from rig.contracts.aimed import AimedChecks
+from rig.contracts.aimed import AimedChecks, a_change
 from rig.contracts.histories import Explorer, History
 from rig.contracts.launcher import ConnectorFailed, Instance
 from rig.contracts.outputs import Output
@@ -20,7 +20,7 @@ from rig.contracts.suite import check
 from rig.contracts.sweep import Cycle, WireSweep
 
 _COMMON_SIZES = (1, 2, 99, 100, 101, 256, 500, 1000, 1025)
-_PAST_COMMON_PAGES = 1_100
+_PAST_COMMON_PAGES = 2_100
 
 
 class WriterChecks(AimedChecks):
@@ -121,17 +121,15 @@ class WriterChecks(AimedChecks):
     def test_faults_in_a_large_batch(self, sink: SinkDriver) -> None:
         """The claim holds if a batch that takes several requests is cut short."""
         run = partial(self._run, sink, size=min(_PAST_COMMON_PAGES, self.large_batch))
-        WireSweep(self.trial, "kill-after", lambda request: request.commit_like, 1).run(
-            {"run": run}
-        )
+        actions = "kill-after", "error", "drop-reply"
+        WireSweep(self.trial, actions, a_change, first=1).run({"run": run})
 
     @check()
     def test_bad_network(self, sink: SinkDriver) -> None:
         """The claim holds if a commit meets a reset, a stall or a slow link."""
-        for action in ("reset", "black-hole", "latency"):
-            WireSweep(self.trial, action, lambda request: request.commit_like, 1).run(
-                {action: partial(self._run, sink, size=2)}
-            )
+        actions = "reset", "black-hole", "latency"
+        sweep = WireSweep(self.trial, actions, lambda request: request.commit_like, first=1)
+        sweep.run({"run": partial(self._run, sink, size=2)})
 
     @check()
     def test_writes_on_after_recovery(self, sink: SinkDriver) -> None:
@@ -193,8 +191,8 @@ class WriterChecks(AimedChecks):
         for sink in sinks:
             self.trial.checkpoints = iter([1])
             sink.checkpoint()
-        sinks[-1].publish()
-        sinks[-1].verify()
+        sinks[0].publish()
+        sinks[0].verify()
         for sink in sinks:
             sink.restart()
             sink.verify()

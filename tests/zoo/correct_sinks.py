@@ -112,8 +112,6 @@ class LedgerSink(OnPostgres, CommittingSink):
 
     def prepare(self, checkpoint):
         records = self.take()
-        if any("\0" in (record.value or "") for record in records):
-            raise ValueError("Postgres would refuse a NUL, and at commit that is too late.")
         rows = [[record.key, record.value] for record in records]
         return {"id": self.identify(checkpoint, records), "rows": rows} if rows else None
 

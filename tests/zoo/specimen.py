@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pytest
+
 ZOO = []
 
 
@@ -30,7 +32,6 @@ def caught_by(*checks, symptom, report=None):
 
 def contract_for(connector, **members):
     """A contract class for a connector that has `contract`, `claim` and `subject(request)`."""
-    import pytest
 
     def subject(self, request):
         return connector.subject(request)
