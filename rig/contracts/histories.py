@@ -6,7 +6,13 @@ from typing import Any
 
 from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from rig.contracts.sink_driver import ENDINGS, CommittingDriver, Ending, SinkDriver
 
@@ -24,6 +30,11 @@ class History(RuleBasedStateMachine):
         self._names = {"self": contract, "sink": sink}
         self._script: list[str] = []
         self._failed = False
+        self._last_ending: Ending = "kill"
+
+    @initialize(how=st.sampled_from(ENDINGS))
+    def choose_last_ending(self, how: Ending) -> None:
+        self._last_ending = how
 
     def step(self, line: str) -> None:
         self._script.append(line)
@@ -46,7 +57,7 @@ class History(RuleBasedStateMachine):
     def teardown(self) -> None:
         try:
             if not self._failed:
-                self.step("sink.restart(); sink.verify()")
+                self.step(f"sink.restart({self._last_ending!r}); sink.verify()")
         finally:
             self.sink.trial.end_instances()
 

@@ -1,0 +1,225 @@
+"""At-least-once and upsert sinks with one mistake each."""
+
+import threading
+import time
+from contextlib import suppress
+
+import psycopg
+
+from rig import Record
+from tests.zoo.correct_sinks import AppendSink, PlainUpsertSink, columns, upsert_claim
+from tests.zoo.specimen import caught_by
+
+
+@caught_by(
+    "flush_delivers_the_records",
+    "acknowledged_records_survive",
+    symptom="missing",
+    report="apache/doris-flink-connector/pull/4",
+)
+class WaitsForAFullBuffer(AppendSink):
+    """A flush does nothing until a hundred records are waiting."""
+
+    def flush(self):
+        if len(self.buffer) >= 100:
+            super().flush()
+
+
+@caught_by("acknowledged_records_survive", symptom="missing")
+class FlushesInTheBackground(AppendSink):
+    """A flush only schedules the write."""
+
+    def flush(self):
+        threading.Timer(5, self.insert, [self.take()]).start()
+
+
+@caught_by("replay_after_a_crash", symptom="missing")
+class MarksRecordsOnArrival(AppendSink):
+    """Drops repeats by a table of keys that it fills before the records are flushed."""
+
+    schema = f"{AppendSink.schema}; CREATE TABLE seen (key text PRIMARY KEY)"
+
+    def write(self, records):
+        statement = "INSERT INTO seen VALUES (%s) ON CONFLICT DO NOTHING"
+        super().write([r for r in records if self.db.execute(statement, [r.key]).rowcount])
+
+
+@caught_by("duplicates_are_bounded", symptom="duplicated")
+class NeverClearsItsBuffer(AppendSink):
+    """Every flush sends everything again."""
+
+    def take(self):
+        return self.buffer
+
+
+@caught_by(
+    "requests_refused_for_long",
+    symptom="duplicated",
+    report="ClickHouse/clickhouse-kafka-connect/issues/801",
+)
+class BuffersAgainOnRetry(AppendSink):
+    """Each retry adds the same records to the buffer again."""
+
+    def flush(self):
+        records = self.take()
+        while True:
+            self.write(records)
+            with suppress(psycopg.DatabaseError):
+                self.insert(self.buffer)
+                break
+        self.take()
+
+
+@caught_by(
+    "each_request_refused",
+    symptom="missing",
+    report="snowflakedb/snowflake-kafka-connector/pull/658",
+)
+class SkipsAFailedFirstBatch(AppendSink):
+    """Has nothing to rewind to until a batch has landed, and so skips a first one that fails."""
+
+    landed = False
+
+    def flush(self):
+        with suppress(() if self.landed else psycopg.Error):
+            super().flush()
+            self.landed = True
+
+
+@caught_by("records_that_share_a_key_all_arrive", symptom="missing")
+class CollapsesByKey(AppendSink):
+    """Appends only the last record of each key in a batch."""
+
+    def take(self):
+        return list({record.key: record for record in super().take()}.values())
+
+
+@caught_by("one_row_for_each_key", symptom="missing")
+class OnlyUpdates(PlainUpsertSink):
+    """Updates the rows that exist, and inserts none."""
+
+    def upsert(self, records):
+        for record in records:
+            self.db.execute(
+                "UPDATE output SET value = %s WHERE key = %s", (record.value, record.key)
+            )
+
+
+@caught_by("replay_changes_nothing", "generated_histories", symptom="duplicated|stale")
+class HasNoUniqueKey(PlainUpsertSink):
+    """Its table lacks the constraint that its upsert relies on."""
+
+    schema, on_conflict = AppendSink.schema, "ON CONFLICT DO NOTHING"
+
+
+@caught_by("replay_after_a_crash_changes_nothing", symptom="duplicated")
+class KnowsOnlyItsOwnKeys(HasNoUniqueKey):
+    """Replaces a row only if this instance wrote it."""
+
+    written = frozenset()
+
+    def upsert(self, records):
+        self.delete([record for record in records if record.key in self.written])
+        self.written |= {record.key for record in records}
+        super().upsert(records)
+
+
+@caught_by("newer_value_replaces_older", symptom="stale")
+class KeepsTheFirstValue(PlainUpsertSink):
+    """Ignores a write whose key exists."""
+
+    on_conflict = "ON CONFLICT DO NOTHING"
+
+
+@caught_by(
+    "last_change_in_a_batch_wins",
+    symptom="stale",
+    report="hpgrahsl/kafka-connect-mongodb/issues/98",
+)
+class ReordersItsBatch(PlainUpsertSink):
+    """Applies a batch in an order of its own."""
+
+    def collapse(self, records):
+        return super().collapse(sorted(records, key=repr))
+
+
+class Stamped(PlainUpsertSink):
+    schema = "CREATE TABLE output (key text PRIMARY KEY, value text, stamp bigint)"
+
+    def upsert(self, records):
+        self.db.execute(
+            """INSERT INTO output SELECT *, %s FROM unnest(%s::text[], %s::text[])
+            ON CONFLICT (key) DO UPDATE SET value = excluded.value, stamp = excluded.stamp
+            WHERE (excluded.stamp, excluded.value) > (output.stamp, output.value)""",
+            [self.stamp(), *columns(records)],
+        )
+
+
+@caught_by(
+    "rapid_changes_keep_their_order",
+    symptom="stale",
+    report="scylladb/kafka-connect-scylladb/issues/20",
+)
+class OrdersByACoarseClock(Stamped):
+    """Orders writes by the clock, and lets the greater value win a tie."""
+
+    def stamp(self):
+        return int(time.time())
+
+
+@caught_by("updates_after_a_restart", symptom="stale")
+class CountsFromZero(Stamped):
+    """Orders writes by a counter that starts again with each process."""
+
+    flushes = 0
+
+    def stamp(self):
+        self.flushes += 1
+        return self.flushes
+
+
+@caught_by(
+    "deletes_apply_in_order",
+    "keys_that_move",
+    symptom="missing",
+    report="risingwavelabs/risingwave/issues/12026",
+)
+class DeletesLast(PlainUpsertSink):
+    """Runs all of a batch's deletes after all of its writes."""
+
+    def flush(self):
+        records = self.take()
+        self.upsert(self.collapse([record for record in records if record.value is not None]))
+        self.delete([record for record in records if record.value is None])
+
+
+@caught_by("lookalike_keys_stay_distinct", symptom="missing", report="apache/flink-cdc/pull/4413")
+class IgnoresCase(PlainUpsertSink):
+    """Its key has a case-insensitive collation."""
+
+    schema = f"{AppendSink.schema}; CREATE UNIQUE INDEX ON output (lower(key))"
+    on_conflict = "ON CONFLICT (lower(key)) DO UPDATE SET value = excluded.value"
+
+    def collapse(self, records):
+        return {record.key.lower(): record for record in records}.values()
+
+
+@caught_by(
+    "values_arrive_unchanged",
+    symptom="altered",
+    report="ConduitIO/conduit-connector-postgres/pull/317",
+)
+class LosesLargeValues(PlainUpsertSink):
+    """Stores a null in place of a value that would be kept out of line."""
+
+    def upsert(self, records):
+        super().upsert([Record(r.key, None if len(r.value) > 2000 else r.value) for r in records])
+
+
+@caught_by(
+    "zombie_cannot_restore_an_old_value", symptom="stale", report="apache/iceberg/issues/17551"
+)
+class HasNoVersions(PlainUpsertSink):
+    """Claims to be fenced, but lets any write replace any other."""
+
+    claim = upsert_claim(fenced=True)
