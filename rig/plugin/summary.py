@@ -64,7 +64,7 @@ class Summary:
             terminalreporter.line("\n".join(lines))
 
     def _warnings(self) -> list[str]:
-        lines = [f"NOT RUN, {n} tests: {why}" for why, n in sorted(self._unavailable.items())]
+        lines = [f"NOT RUN ({n}): {why}" for why, n in sorted(self._unavailable.items())]
         if self._nothing_live:
             lines.append("FAILED: no test ran against a live server; see `rig doctor`")
         return lines
