@@ -2,7 +2,8 @@ from functools import partial
 
 import pytest
 
-from rig.qualify.scenarios import FaultMatrix, Subject, general
+from rig.contracts import SinkSubject
+from rig.qualify.scenarios import FaultMatrix, general
 
 
 class Matrix(FaultMatrix):
@@ -14,7 +15,7 @@ class Matrix(FaultMatrix):
 
 
 def subject_of(sink, read, *where, **options):
-    return Subject(partial(sink, *where, **options), partial(read, *where, **options))
+    return SinkSubject(partial(sink, *where, **options), partial(read, *where, **options))
 
 
 class TestKafkaStaged(Matrix):
