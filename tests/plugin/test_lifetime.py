@@ -113,7 +113,9 @@ def test(postgres, redis, request):
         try:
             until(lambda: (project.path / "told").exists() and told(project), "the test")
             family = psutil.Process(run.pid).children(recursive=True)
-            data = [Path(server.cwd()) for keeper in keepers(project) for server in keeper.children()]
+            data = [
+                Path(server.cwd()) for keeper in keepers(project) for server in keeper.children()
+            ]
         finally:
             run.send_signal(how)
     assert len(data) == 2
