@@ -40,6 +40,8 @@ def double_quoted(name: str) -> str:
 
 class BaseOutput(ABC):
     has_table: ClassVar[bool] = False
+    carrier: ClassVar[str | None] = None
+    """The request that output travels in, if the pipeline has other business with the store."""
     name = "output"
     """The topic, table or prefix."""
 

@@ -96,6 +96,12 @@ class Uncovered(_Entry, frozen=True):
     why: str
 
 
+class Note(_Entry, frozen=True):
+    """Something worth knowing that does not bear on the verdict."""
+
+    text: str
+
+
 class Vanished(_Entry, frozen=True):
     """Rows that a reader saw, and that were gone when it looked again."""
 
@@ -133,7 +139,16 @@ class Replay(_Entry, frozen=True):
 
 
 Entry: TypeAlias = (
-    Versions | Phase | Sample | FaultRecord | Uncovered | Vanished | Problem | Ending | Replay
+    Versions
+    | Phase
+    | Sample
+    | FaultRecord
+    | Uncovered
+    | Note
+    | Vanished
+    | Problem
+    | Ending
+    | Replay
 )
 
 

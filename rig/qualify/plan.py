@@ -1,0 +1,87 @@
+"""Which faults to inject, and in what order."""
+
+import random
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from rig.faults.wire import Action
+from rig.oracle import BadInput
+from rig.qualify.traffic import Target, Traffic
+
+COLD = ("cold-kill", "cold-error")
+"""These hit the first request of their kind that a new job makes."""
+AT_REQUESTS = (*map(str, Action), "stall-kill", "recovery-kill", "zombie", *COLD)
+AT_SERVERS = ("server-pause", "server-restart")
+AT_PROCESSES = ("kill", "sigterm", "idle-restart", "rebalance", "wipe-state")
+FAMILIES = (*AT_REQUESTS, *AT_PROCESSES, *AT_SERVERS)
+
+_SPELLING = re.compile(r"([a-z-]+)(?::(([a-z0-9_]+)(\.\w+)?))?(?:@([1-9][0-9]{0,5}))?")
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: str
+    target: str = ""
+    nth: int = 1
+    essential: bool = field(default=False, compare=False)
+    """Whether it runs even when the budget is spent."""
+
+    @classmethod
+    def parse(cls, text: str, stores: Collection[str]) -> Self:
+        found = _SPELLING.fullmatch(text)
+        if not found or found[1] not in FAMILIES:
+            raise BadInput(f"No fault is called {text!r}; choose from {', '.join(FAMILIES)}.")
+        kind, target, store, operation, nth = found.groups("")
+        aimed = kind not in AT_PROCESSES
+        if bool(operation) != (kind in AT_REQUESTS) or (store in stores) != aimed or store > target:
+            form = kind + ":STORE" * aimed + ".REQUEST" * (kind in AT_REQUESTS)
+            raise BadInput(f"Write {text!r} as {form}. The stores: {', '.join(sorted(stores))}.")
+        return cls(kind, target, int(nth or 1), essential=True)
+
+    def __str__(self) -> str:
+        return self.kind + f":{self.target}" * bool(self.target) + f"@{self.nth}" * (self.nth > 1)
+
+
+def systematic(traffic: Traffic, servers: Sequence[str], instances: int) -> list[Step]:
+    """Every fault at every target, once. Those that find most bugs come first."""
+    commits = [target for target in traffic.targets if target.commit_like]
+    writes = [target for target in traffic.targets if not target.commit_like]
+    at_store = [target for target in traffic.targets if traffic.at_store(target)]
+
+    def aim(targets: Sequence[Target], *kinds: str) -> Iterator[Step]:
+        for kind in kinds:
+            refuses = kind in ("error", "cold-error")
+            yield from (Step(kind, t.name) for t in targets if t.refusable or not refuses)
+
+    essential = [*aim(commits, "kill-after", "kill-before"), *[Step("rebalance")] * (instances > 1)]
+    steps = [
+        *(replace(step, essential=True) for step in essential),
+        *aim(commits, "drop-reply", "error"),
+        *aim([target for target in commits if target in at_store], "stall-kill"),
+        *aim(writes, "kill-after"),
+        Step("sigterm"),
+        *aim(at_store[:1], "zombie"),
+        *aim(commits, "late", "recovery-kill"),
+        Step("wipe-state"),
+        *(Step(kind, server) for kind in AT_SERVERS for server in servers),
+        Step("idle-restart"),
+        *(Step("recovery-kill", name) for name in traffic.occasional),
+        *aim(commits, *Action),
+        *aim(writes, *Action),
+        *aim(at_store, "stall-kill", "zombie"),
+        Step("kill"),
+    ]
+    return [*dict.fromkeys(steps), *aim(commits[:1], *COLD)]
+
+
+def at_random(steps: Sequence[Step], traffic: Traffic, seed: int) -> Iterator[Step]:
+    """Endless repeats of `steps`, some at a later request. The slow kinds are rarer."""
+    chance = random.Random(seed)
+    steps = [step for step in steps if step.kind not in COLD]
+    weights = [0.2 if step.kind in (*AT_SERVERS, "idle-restart") else 1 for step in steps]
+    while steps:
+        [step] = chance.choices(steps, weights)
+        frequent = 0 < traffic.period(step.target) < 0.25
+        yield Step(step.kind, step.target, chance.randint(1, 4) if frequent else 1)

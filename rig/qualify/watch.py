@@ -1,0 +1,118 @@
+"""An outside reader of the output, which remembers what it saw.
+
+What it concludes only steers the run, except for rows that vanish. The oracle gives the verdict.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rig.oracle import Row, as_line
+
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+
+class Seen(NamedTuple):
+    identity: bytes
+    content: bytes
+    """JSON without the ignored fields, spelt in one way whatever the store."""
+
+
+class Reading:
+    """How the rows of one output are told apart."""
+
+    def __init__(self, key: Sequence[str], ignore: Sequence[str]) -> None:
+        self._key = [name.casefold() for name in key]
+        self._ignore = {name.casefold() for name in ignore}
+
+    def __call__(self, row: Row) -> Seen:
+        line = as_line(row)
+        try:
+            fields = msgspec.json.decode(line, type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return Seen(line, line)
+        folded = {name.casefold(): value for name, value in fields.items() if value is not None}
+        for name in self._ignore:
+            folded.pop(name, None)
+        return Seen(_sorted_json([folded.get(name) for name in self._key]), _sorted_json(folded))
+
+
+class Watch:
+    def __init__(self, reading: Reading, revises: bool) -> None:
+        self._reading, self._revises = reading, revises
+        self._lines: Counter[bytes] = Counter()
+        self._ever: set[bytes] = set()
+        self._gaps: deque[float] = deque(maxlen=5)
+        self.rows: dict[bytes, list[bytes]] = {}
+        """The contents that each identity has now."""
+        self.repeated: set[bytes] = set()
+        self.revised = False
+        """Whether a row has been seen to change or go."""
+        self.advances = 0
+        """How many looks have shown a row that was never seen before."""
+        self.advanced_at = self.changed_at = time.monotonic()
+
+    @property
+    def lines(self) -> list[bytes]:
+        return list(self._lines.elements())
+
+    @property
+    def count(self) -> int:
+        return self._lines.total()
+
+    @property
+    def cadence(self) -> float:
+        """The usual seconds between two advances."""
+        return sorted(self._gaps)[len(self._gaps) // 2] if self._gaps else 0.0
+
+    def update(self, lines: Counter[bytes]) -> tuple[list[Seen], list[bytes]]:
+        """Take in a look. Return the rows that are new, and those that have vanished."""
+        changed = {line for line, _ in lines.items() ^ self._lines.items()}
+        change: Counter[Seen] = Counter()
+        for line in changed:
+            change[self._reading(line)] += lines[line] - self._lines[line]
+        self._lines = lines
+        for (identity, content), copies in change.items():
+            contents = self.rows.setdefault(identity, [])
+            contents += [content] * copies
+            for _ in range(-copies):
+                contents.remove(content)
+        gone = [seen for seen, copies in change.items() if copies < 0]
+        self.revised |= bool(gone)
+        vanished = [s.content for s in gone if not (self._revises and self.rows[s.identity])]
+        for identity in {seen.identity for seen in change}:
+            copies = len(self.rows[identity])
+            (self.repeated.add if copies > 1 else self.repeated.discard)(identity)
+            if not copies:
+                del self.rows[identity]
+        new = [seen for seen in change if seen.content not in self._ever]
+        self._note(new, bool(changed))
+        return new, vanished
+
+    def _note(self, new: list[Seen], changed: bool) -> None:
+        now = time.monotonic()
+        if changed:
+            self.changed_at = now
+        if new:
+            self._ever.update(seen.content for seen in new)
+            if self.advances:
+                self._gaps.append(now - self.advanced_at)
+            self.advances, self.advanced_at = self.advances + 1, now
+
+
+def tally(rows: Sequence[Row]) -> Counter[bytes]:
+    return Counter(rows if set(map(type, rows)) <= {bytes} else map(as_line, rows))  # type: ignore[arg-type]
+
+
+def excess(observed: bytes, expected: bytes, sums: Sequence[str]) -> bool:
+    """Whether a row differs from the right one only by sums that are too high."""
+    ours: Mapping[str, Any] = msgspec.json.decode(observed)
+    right: Mapping[str, Any] = msgspec.json.decode(expected)
+    return ours.keys() == right.keys() and all(
+        value == right[name]
+        or (name in sums and isinstance(value, int | float) and value > right[name])
+        for name, value in ours.items()
+    )
