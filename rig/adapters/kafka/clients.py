@@ -9,7 +9,12 @@ from rig.connector import Record
 
 TIMEOUT = 30.0
 # The defaults add a tenth of a second to every start, and half a second to an idle fetch.
-PROMPT = {"retry.backoff.ms": 10, "reconnect.backoff.ms": 10, "enable.metrics.push": False}
+PROMPT = {
+    "retry.backoff.ms": 10,
+    "reconnect.backoff.ms": 10,
+    "enable.sparse.connections": False,
+    "enable.metrics.push": False,
+}
 
 
 def producer(url: str, topic: str, settings: dict[str, Any]) -> Producer:
@@ -27,7 +32,9 @@ def producer(url: str, topic: str, settings: dict[str, Any]) -> Producer:
         }
     )
     # A client that needs its broker before it has met one waits half a second to ask again.
-    client.list_topics(topic, TIMEOUT)
+    # The first answer may come on the bootstrap connection, which is then closed.
+    for _ in range(2):
+        client.list_topics(topic, TIMEOUT)
     return client
 
 

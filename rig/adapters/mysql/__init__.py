@@ -1,7 +1,7 @@
 """Connectors for MySQL and MariaDB."""
 
 from rig.adapters.mysql.projection import MySQLCheckpointStore
-from rig.adapters.mysql.reader import read_table, read_upserts
+from rig.adapters.mysql.reader import read_table, read_upserts, stream_table
 from rig.adapters.mysql.sinks import MySQLSink, MySQLUpsertSink
 
 __all__ = [
@@ -10,4 +10,5 @@ __all__ = [
     "MySQLUpsertSink",
     "read_table",
     "read_upserts",
+    "stream_table",
 ]

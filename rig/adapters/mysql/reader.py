@@ -1,22 +1,30 @@
 """What an outsider sees in MySQL."""
 
+from collections.abc import Iterator
+
 from pymysql import ProgrammingError
 from pymysql.constants import ER
+from pymysql.cursors import SSCursor
 
 from rig.connector import Record
 from rig.servers.recipes.mysql import connect
 
 
-def read_table(url: str, table: str) -> list[Record]:
-    """Return every committed row. A table that no sink has created yet has none."""
-    with connect(url) as connection, connection.cursor() as cursor:
+def stream_table(url: str, table: str) -> Iterator[Record]:
+    """Yield every committed row. A table that no sink has created yet has none."""
+    with connect(url) as connection, connection.cursor(SSCursor) as cursor:
         try:
             cursor.execute(f"SELECT `key`, value FROM `{table.replace('`', '``')}`")
         except ProgrammingError as error:
             if error.args[0] != ER.NO_SUCH_TABLE:
                 raise
-            return []
-        return [Record(key.decode(), value) for key, value in cursor.fetchall()]
+            return
+        for key, value in cursor:
+            yield Record(key.decode(), value)
+
+
+def read_table(url: str, table: str) -> list[Record]:
+    return list(stream_table(url, table))
 
 
 def read_upserts(url: str, table: str) -> list[Record]:

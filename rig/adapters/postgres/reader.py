@@ -1,19 +1,28 @@
 """What an outsider sees in Postgres."""
 
+from collections.abc import Iterator
+from itertools import starmap
+
 import psycopg
 from psycopg import errors, sql
 
 from rig.connector import Record
 
 
-def read_table(url: str, table: str) -> list[Record]:
-    """Return every committed row. A table that no sink has created yet has none."""
+def stream_table(url: str, table: str) -> Iterator[Record]:
+    """Yield every committed row. A table that no sink has created yet has none."""
     query = sql.SQL("SELECT key, value FROM {}").format(sql.Identifier(table))
-    with psycopg.connect(url, autocommit=True) as connection:
+    with psycopg.connect(url) as connection, connection.cursor("rows") as cursor:
         try:
-            return [Record(*row) for row in connection.execute(query).fetchall()]
+            cursor.execute(query)
         except errors.UndefinedTable:
-            return []
+            return
+        while rows := cursor.fetchmany(20_000):
+            yield from starmap(Record, rows)
+
+
+def read_table(url: str, table: str) -> list[Record]:
+    return list(stream_table(url, table))
 
 
 def read_upserts(url: str, table: str) -> list[Record]:

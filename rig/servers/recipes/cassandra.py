@@ -127,6 +127,8 @@ class Cassandra(Recipe):
             "-Dcassandra.ring_delay_ms=0",
             "-Dcassandra.superuser_setup_delay_ms=0",
             "-Dcassandra.shutdown_announce_in_ms=0",
+            # A killed server loses nothing by this: its writes are with the kernel.
+            "-Dcassandra.skip_sync=true",
             "org.apache.cassandra.service.CassandraDaemon",
         )
 

@@ -17,13 +17,14 @@ _LOCKED = (1205, 3572)  # MariaDB's and MySQL's answers to NOWAIT.
 
 
 def connect(url: str, **options: Any) -> "pymysql.Connection[Any]":
-    """Connect by URL, which the driver cannot."""
-    import pymysql
+    """Connect by URL, which the driver cannot. It may end in `?ssl_disabled=true`."""
+    from rig.servers.recipes._pymysql import Connection
 
     host, port = urls.address(url, MySQL.default_port)
     user, password = urls.credentials(url)
     database = urls.split(url).path.lstrip("/") or None
-    return pymysql.connect(
+    options.setdefault("ssl_disabled", "ssl_disabled=true" in urls.split(url).query.split("&"))
+    return Connection(
         host=host, port=port, user=user, password=password, database=database, **options
     )
 

@@ -15,8 +15,9 @@ _REGION = "us-east-1"
 
 def connect(url: str, **options: Any) -> Any:
     """Make a client from a namespace's URL and options."""
-    import boto3
     from botocore.config import Config
+
+    from rig.servers.recipes._boto import session
 
     if "aws_access_key_id" not in options:
         raise TypeError("Pass the namespace's options, or boto3 would search for credentials.")
@@ -27,7 +28,7 @@ def connect(url: str, **options: Any) -> Any:
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
-    return boto3.client("s3", endpoint_url=url, **{"config": config, **options})
+    return session.client("s3", endpoint_url=url, **{"config": config, **options})
 
 
 def _separate(url: str) -> tuple[str, dict[str, str]]:
