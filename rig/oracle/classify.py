@@ -91,9 +91,9 @@ class Classifier:
         differing, notes = self._differences() if any(defects.values()) else ([], [])
         missing = {_loose_parts(e.identity): e.identity for e in examples["missing"]}
         notes += [
-            f"The key {missing[_loose_parts(e.identity)]} is not {e.identity}. {_AS_WRITTEN}"
+            f"The key {' is not '.join(_told_apart(twin, e.identity))}. {_AS_WRITTEN}"
             for e in examples["foreign"]
-            if _loose_parts(e.identity) in missing
+            if (twin := missing.get(_loose_parts(e.identity)))
         ][:1]
         return Comparison(
             expected_rows, observed_rows, defects, examples, differing, overcounted, notes
@@ -224,9 +224,9 @@ class Classifier:
                 WHERE wanted AND seen AND {e} IS DISTINCT FROM {o} LIMIT 1"""):
                 differing.append(column.name)
                 if _loosely(wanted) == _loosely(seen):
+                    wanted, seen = _told_apart(wanted[:_SHOWN], seen[:_SHOWN])
                     notes.append(
-                        f"Column {column.name!r} has {wanted[:_SHOWN]} against {seen[:_SHOWN]}. "
-                        + _AS_WRITTEN
+                        f"Column {column.name!r} has {wanted} against {seen}. {_AS_WRITTEN}"
                     )
         return differing, notes
 
@@ -244,6 +244,13 @@ def _field(column: Column, value: str) -> str:
     shown = column.shown(value)
     cut = f"CASE WHEN len({shown}) > {_SHOWN} THEN {shown}[:{_SHOWN}] || '...' ELSE {shown} END"
     return f"{name} || {value if column.name == OTHER_FIELDS else cut}"
+
+
+def _told_apart(*texts: str) -> list[str]:
+    """Spell out the code points of texts that would look the same, as an accent's two forms do."""
+    if len({unicodedata.normalize("NFKC", text) for text in texts}) > 1:
+        return list(texts)
+    return [text.encode("ascii", "backslashreplace").decode() for text in texts]
 
 
 def _loose_parts(identity: str) -> tuple[object, ...]:

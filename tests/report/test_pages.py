@@ -140,12 +140,13 @@ def test_pytest_writes_the_matrix(visit, pytester):
         """
         import pytest
         from rig.adapters.memory import MemoryCheckpointStore
-        from rig.contracts import CheckpointStoreContract
+        from rig.contracts import CheckpointStoreContract, CheckpointStoreSubject
 
         class TestMemory(CheckpointStoreContract):
             @pytest.fixture
             def subject(self):
-                return MemoryCheckpointStore()
+                store = MemoryCheckpointStore()
+                return CheckpointStoreSubject(lambda: store)
         """
     )
     passed = pytester.runpytest("--rig-html", "out/matrix.html").parseoutcomes()["passed"]

@@ -85,6 +85,7 @@ def test_typed_formats_agree(verify):
 def test_a_difference_of_form_is_pointed_out(verify):
     assert '"1.50" against "1,5"' in verify("id;v\n1;1.50\n", "id;v\n1;1,5\n")[1]
     assert 'The key {"id": 1} is not {"id": "1"}' in verify('{"id":1}', '{"id":"1"}')[1]
+    assert r'"\xe9" against "e\u0301"' in verify("id,v\n1,\xe9\n", "id,v\n1,e\u0301\n")[1]
 
 
 @pytest.mark.parametrize("row", ["3,c", "3,c,1,surplus", '3,"c'])
