@@ -11,6 +11,7 @@ _COMMANDS = {
     "doctor": ("rig.servers.doctor", "say which servers are available, and how to get the rest"),
     "verify": ("rig.oracle.command", "compare observed rows with expected ones"),
     "qualify": ("rig.qualify.command", "crash a pipeline at its commits, and judge its output"),
+    "campaign": ("rig.qualify.campaign.command", "soak a sink in faults, on the reference engine"),
     "report": ("rig.report.command", "judge the folder of a run again, and render its result"),
 }
 _INTERRUPTED = 130

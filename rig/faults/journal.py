@@ -62,6 +62,11 @@ class Journal:
             self._events += map(json.loads, lines)
         return self._events
 
+    def forget(self) -> list[Event]:
+        """Return `events` and start them afresh, so that a long run does not fill memory."""
+        events, self._events = self.events, []
+        return events
+
     def find(self, kind: str, since: int = 0, **fields: Any) -> list[Event]:
         """As `select`, passing over the first `since` events."""
         return select(self.events[since:], kind, **fields)

@@ -99,3 +99,4 @@ def restart_server(namespace: "Namespace", journal: Journal) -> None:
         raise FaultNotProven(f"{server.name} accepted a connection after it was killed.")
     finally:
         server.restart()
+    journal.record("server_restarted", server=server.name)

@@ -62,7 +62,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--wipe-state", action="store_true", help="also restart it with an empty RIG_STATE_DIR")
     add("--no-narrow", dest="narrow", action="store_false", help="on FAIL, stop at once")
     add("--servers", choices=WAYS, help="force one way to get servers")
+    add_result_options(parser)
 
+
+def add_result_options(parser: argparse.ArgumentParser) -> None:
     add = partial(parser.add_argument_group("the result").add_argument, type=Path, metavar="FILE")
     add("--folder", metavar="FOLDER", help="where the run is kept; default under rig-runs/")
     add("--json", help="write the result as JSON")
@@ -81,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
             # Before the imports, so that a driver that is not installed gets a clear error.
             for store in {"kafka", options["to"]}:
                 pool.choose(store)
-            _clear(files, options.get("input"))
+            clear_results(files, options.get("input"))
             return _qualify(options, pool, files)
     except (BadInput, Unavailable) as error:
         print(f"rig qualify: {printable(str(error))}", file=sys.stderr)
@@ -91,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
         return Verdict.INCONCLUSIVE.exit_code
 
 
-def _clear(files: list[Path | None], source: str | None) -> None:
+def clear_results(files: list[Path | None], source: str | None = None) -> None:
     """Fail before the work if a result cannot be written, and leave no stale verdict."""
     for path in filter(None, files):
         if source and path.resolve() == Path(source).resolve():

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from rig.oracle import WORKLOADS, BadInput, Event, Feed, Row, Workload
 from rig.qualify.feeder import Message
@@ -87,21 +88,27 @@ def find_workload(given: str | Workload) -> Workload:
         return _checked(given)
     if given in WORKLOADS:
         return WORKLOADS[given]
-    where, _, name = given.rpartition(":")
-    if not where:
+    if ":" not in given:
         choices = ", ".join(WORKLOADS)
         raise BadInput(f"No workload is called {given!r}; choose from {choices}, or FILE.py:CLASS.")
-    sys.path.append(str(Path.cwd()))
+    found = load(given)
     try:
-        found = (
-            runpy.run_path(where)[name] if where.endswith(".py") else pkgutil.resolve_name(given)
-        )
         workload = found() if isinstance(found, type) else found
     except Exception as error:
         raise BadInput(f"Cannot load the workload {given}: {error!r}") from error
     if not isinstance(workload, Workload):
         raise BadInput(f"{given} is not a subclass of rig.oracle.Workload.")
     return _checked(workload)
+
+
+def load(given: str) -> Any:
+    """Take `module:NAME` or `file.py:NAME`."""
+    where, _, name = given.rpartition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        return runpy.run_path(where)[name] if where.endswith(".py") else pkgutil.resolve_name(given)
+    except Exception as error:
+        raise BadInput(f"Cannot load {given}: {error!r}") from error
 
 
 def _checked(workload: Workload) -> Workload:

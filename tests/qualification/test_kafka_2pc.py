@@ -1,5 +1,6 @@
 import pytest
 
+from rig.qualify import subjects
 from rig.qualify.scenarios import FaultMatrix, general, kafka_2pc
 
 
@@ -8,7 +9,7 @@ class TestMatrix(FaultMatrix):
 
     @pytest.fixture
     def subject(self, kafka):
-        return kafka_2pc.subject(kafka)
+        return subjects.kafka_2pc(kafka)
 
 
 class TestRecovery(TestMatrix):

@@ -1,8 +1,6 @@
-from functools import partial
-
 import pytest
 
-from rig.contracts import SinkSubject
+from rig.qualify import subjects
 from rig.qualify.scenarios import FaultMatrix, general
 
 
@@ -14,38 +12,25 @@ class Matrix(FaultMatrix):
     ]
 
 
-def subject_of(sink, read, *where, **options):
-    return SinkSubject(partial(sink, *where, **options), partial(read, *where, **options))
-
-
 class TestKafkaStaged(Matrix):
     @pytest.fixture
     def subject(self, kafka):
-        from rig.adapters.kafka.reader import read_records
-        from rig.adapters.kafka.staged import KafkaStagedSink
-
-        return subject_of(KafkaStagedSink, read_records, kafka.direct_url, kafka.topic("out", 4))
+        return subjects.kafka_staged(kafka)
 
 
 class TestPostgres(Matrix):
     @pytest.fixture
     def subject(self, postgres):
-        from rig.adapters.postgres import PostgresSink, read_table
-
-        return subject_of(PostgresSink, read_table, postgres.direct_url, "sums")
+        return subjects.postgres(postgres)
 
 
 class TestMySQL(Matrix):
     @pytest.fixture
     def subject(self, mysql):
-        from rig.adapters.mysql import MySQLSink, read_table
-
-        return subject_of(MySQLSink, read_table, mysql.direct_url, "sums")
+        return subjects.mysql(mysql)
 
 
 class TestS3(Matrix):
     @pytest.fixture
     def subject(self, s3):
-        from rig.adapters.s3 import S3Sink, read_objects
-
-        return subject_of(S3Sink, read_objects, s3.direct_url, s3.bucket, "sums/", **s3.options)
+        return subjects.s3(s3)

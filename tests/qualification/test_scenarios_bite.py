@@ -7,6 +7,7 @@ import pytest
 
 from rig.contracts import SinkSubject
 from rig.harness import TransactionalTestSink
+from rig.qualify import subjects
 from rig.qualify.scenarios import MATRIX, Scenario, general, kafka_2pc
 from rig.qualify.scenarios.pins import seen
 from tests.qualification import mutants
@@ -14,7 +15,7 @@ from tests.qualification import mutants
 
 @pytest.fixture
 def two_phase(kafka):
-    return kafka_2pc.subject(kafka)
+    return subjects.kafka_2pc(kafka)
 
 
 @pytest.fixture

@@ -65,6 +65,9 @@ class Cluster:
                 # If we die while it is frozen, its group is orphaned, and the kernel hangs it up.
                 process_group=0,
             )
+        for old in [p for p in self._started if p.name == name and p.exit_code is not None]:
+            _reap(old)
+            self._started.remove(old)
         self._started.append(process := Process(name, popen, self.journal))
         self.journal.record("started", process=name, process_id=process.pid)
         self._send(process, orders)
@@ -101,8 +104,7 @@ class Cluster:
         for process in self._started:
             process.popen.kill()
         for process in self._started:
-            with suppress(BrokenPipeError), process.popen:
-                pass
+            _reap(process)
 
     def _send(self, process: Process, data: bytes) -> None:
         assert process.popen.stdin
@@ -119,3 +121,8 @@ class Cluster:
             if fault.point.startswith("coordinator.") != (name == "coordinator"):
                 raise ValueError(f"{name} never reaches {fault.point}; aim at another process.")
         return name
+
+
+def _reap(process: Process) -> None:
+    with suppress(BrokenPipeError), process.popen:
+        pass

@@ -1,66 +1,21 @@
-"""Keeps input flowing through every fault."""
+"""The input of a job on the reference engine."""
 
-import time
-from collections.abc import Iterable
-from threading import Event, Thread
-from typing import Self
+from collections.abc import Iterable, Iterator
 
-from confluent_kafka import KafkaError, Producer
-
-from rig import oracle
-from rig.adapters.kafka.readback import client_settings
-
-_TICK_SECONDS = 0.02
+from rig.oracle import DISORDER_MS, Event, Feed
+from rig.qualify.feeder import Feeder, Message
 
 
-class Feeder:
-    """Produces `feed` at `rate` events a second from a thread, until `finish` closes it."""
+class EventFeeder(Feeder):
+    def __init__(self, url: str, topic: str, feed: Feed, rate: int) -> None:
+        super().__init__(url, topic, lambda start, stop: self._encode(feed.events(start, stop)))
+        self.feed, self.rate = feed, rate
 
-    def __init__(self, url: str, topic: str, feed: oracle.Feed, rate: int) -> None:
-        self.count = 0
-        self._topic, self._feed, self._rate = topic, feed, rate
-        self._errors: list[object] = []
-        errors = self._errors
+    def close_windows(self) -> int:
+        """End the input, and return a watermark that only its last events can bring about."""
+        self.finish(lambda count: self._encode(self.feed.closing(count)))
+        return self.feed.closing_time(self.count) - DISORDER_MS - 1
 
-        def failed(error: KafkaError, message: object) -> None:
-            errors.append(error)
-
-        reports = {"delivery.report.only.error": True, "on_delivery": failed}
-        self._producer = Producer({**client_settings(url), "enable.idempotence": True, **reports})
-        self._stopping = Event()
-        self._thread = Thread(target=self._run, daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._stop()
-        self._producer.purge()
-
-    def finish(self, timeout: float) -> None:
-        """See that the topic holds just `feed.complete(self.count)`, or raise ConnectionError."""
-        self._stop()
-        self._send(self._feed.closing(self.count))
-        if self._producer.flush(timeout) or self._errors:
-            raise ConnectionError(f"The input was not all delivered: {self._errors[:1]}")
-
-    def _stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
-
-    def _run(self) -> None:
-        started = time.monotonic()
-        try:
-            while not self._stopping.wait(_TICK_SECONDS):
-                due = int((time.monotonic() - started) * self._rate)
-                self._send(self._feed.events(self.count, due))
-                self.count = due
-        except Exception as error:
-            self._errors.append(error)
-
-    def _send(self, events: Iterable[oracle.Event]) -> None:
-        for event in events:
-            partition = self._feed.partition(event.account)
-            self._producer.produce(self._topic, event.json(), event.account, partition)
-        self._producer.poll(0)
+    def _encode(self, events: Iterable[Event]) -> Iterator[Message]:
+        partition = self.feed.partition
+        return (Message(event.json(), event.account, partition(event.account)) for event in events)

@@ -1,11 +1,6 @@
 """Scenarios for `kafka_2pc`, which between them reach every branch of in-doubt resolution."""
 
-from functools import partial
-
-from rig.adapters.kafka.reader import read_records
 from rig.adapters.kafka.transactions import Transactions
-from rig.adapters.kafka.two_phase import KafkaTwoPhaseSink
-from rig.contracts import SinkSubject
 from rig.faults import Event, Fault, select
 from rig.faults.processes import restart_server, server_paused
 from rig.oracle import Copy
@@ -22,7 +17,6 @@ from rig.qualify.scenarios.pins import (
 )
 from rig.qualify.scenarios.run import Run
 from rig.qualify.scenarios.scenario import scenario
-from rig.servers.recipes.kafka import KafkaNamespace
 
 BEFORE_COMMIT = "sink.before_commit"
 BEFORE_RESOLUTION = "coordinator.before_resolution"
@@ -40,12 +34,6 @@ PINS = {
     "cascading_worker_loss": [resolves(BEFORE_COMMIT, "end-txn"), *CONFIRMED_BY_RESOLUTION],
 }
 """The branch that this sink takes in the scenarios that are for any sink."""
-
-
-def subject(kafka: KafkaNamespace) -> SinkSubject:
-    url, topic = kafka.direct_url, kafka.topic("output", partitions=4)
-    create = partial(KafkaTwoPhaseSink, url, topic)
-    return SinkSubject(create, partial(read_records, url, topic))
 
 
 def _ids(run: Run) -> list[str]:
@@ -66,6 +54,7 @@ def _fence_and_resume(run: Run) -> None:
     with _broker(run) as broker:
         for name in _ids(run):
             broker.fence(name)
+    run.journal.record("fenced", transactions=len(_ids(run)))
     run.cluster["coordinator"].thaw()
     run.recover()
 

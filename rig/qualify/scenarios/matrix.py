@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
@@ -74,10 +73,7 @@ class FaultMatrix:
         if scenario.disrupts_kafka and not kafka.server.controllable:
             pytest.skip("This scenario disrupts the broker, which the rig did not start.")
         fixtures = map(request.getfixturevalue, request.fixturenames)
-        probes = [found.leftovers for found in fixtures if isinstance(found, Namespace)]
-        watched = replace(
-            subject, leftovers=lambda: chain(subject.leftovers(), *(probe() for probe in probes))
-        )
+        stores = [found for found in fixtures if isinstance(found, Namespace)]
         pinned = replace(scenario, pins=[*scenario.pins, *self.pins.get(scenario.name, ())])
-        if not (outcome := pinned.run(watched, kafka, tmp_path / "job")):
+        if not (outcome := pinned.run(subject, kafka, tmp_path / "job", stores=stores)):
             pytest.fail(str(outcome), pytrace=False)

@@ -7,6 +7,7 @@ from rig.engine.cluster.processes import Cluster
 from rig.faults import EXIT_CODE, Event, Fault, wait_for
 from rig.faults.points import Action
 from rig.faults.processes import FaultNotProven
+from rig.qualify.scenarios.feeder import EventFeeder
 from rig.servers import Namespace
 
 _T = TypeVar("_T")
@@ -58,6 +59,14 @@ class Run:
         self.until(
             lambda: len(self.journal.find("confirmed", since, records=bool)) >= checkpoints,
             f"{checkpoints} more confirmed checkpoints with output",
+        )
+
+    def finish(self, feeder: EventFeeder) -> None:
+        """End the input, and wait until all of its output is confirmed."""
+        end = feeder.close_windows()
+        self.until(
+            lambda: self.journal.find("confirmed", watermark=lambda watermark: watermark >= end),
+            "the last of the output to be confirmed",
         )
 
     def wait(self, kind: str, since: int = 0, **fields: Any) -> Event:

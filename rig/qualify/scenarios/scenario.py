@@ -13,14 +13,16 @@ from rig.contracts import SinkSubject
 from rig.engine.cluster.job import Job
 from rig.engine.cluster.processes import Cluster
 from rig.engine.replay import ResolvingSink
-from rig.faults import Event, Fault, select, wait_for
+from rig.faults import Event, Fault, select
 from rig.faults.processes import FaultNotProven
-from rig.oracle import DISORDER_MS, Comparison, Feed, WindowSum, Workload
+from rig.oracle import Comparison, Feed, WindowSum, Workload
 from rig.qualify.result import Verdict
-from rig.qualify.scenarios.feeder import Feeder
+from rig.qualify.scenarios.feeder import EventFeeder
 from rig.qualify.scenarios.pins import Pin, seen
 from rig.qualify.scenarios.pipeline import pipeline
 from rig.qualify.scenarios.run import NoRecovery, Run
+from rig.qualify.subjects import committing_sink, left_behind, rows
+from rig.servers import Namespace
 from rig.servers.recipes.kafka import KafkaNamespace
 
 # Ten windows close every second, and each has events for every subtask.
@@ -28,7 +30,6 @@ _FEED = Feed(accounts=20, partitions=4, step_ms=10)
 _RATE = 1000
 _WINDOW_SUM = WindowSum(window_ms=1000)
 _EVERY_SUBTASK_WRITES = seen("confirmed", writers=4)
-_SETTLE_SECONDS = 3
 _EVENTS_SHOWN = 40
 
 Script = Callable[[Run], None]
@@ -88,24 +89,32 @@ class Scenario:
         kafka: KafkaNamespace,
         directory: Path,
         *,
+        stores: Sequence[Namespace] = (),
         prelude: Callable[[], None] | None = None,
         timeout: float = 90,
     ) -> Outcome:
-        """`timeout` bounds each wait. Every process calls `prelude` as it starts."""
+        """Nothing may be left staged in `stores`. Every process calls `prelude` as it starts.
+
+        `timeout` bounds each wait.
+        """
         if self.disrupts_kafka:
             # Now, because waiting for other tests in mid-scenario could time a transaction out.
             kafka.server.gate.seize()
         create = partial(subject.create, **self.sink_options)
-        if not isinstance(sink := create(), CommittingSink):
-            raise TypeError(f"Scenarios are for a rig.CommittingSink, which {sink!r} is not.")
+        sink = committing_sink(subject, **self.sink_options)
         url, topic = kafka.direct_url, kafka.topic("scenario-input", _FEED.partitions)
         dag = pipeline(self.workload, url, topic, _FEED.partitions, create)
         job = Job(dag, directory, name=kafka.name, restarts=5)
         cluster, outcome = Cluster(job, self.from_the_start, prelude), Outcome(directory=directory)
         try:
-            with cluster, Feeder(url, topic, _FEED, _RATE) as feeder:
-                self._play(Run(cluster, kafka, sink, timeout), feeder, timeout)
+            with cluster, EventFeeder(url, topic, _FEED, _RATE) as feeder:
+                run = Run(cluster, kafka, sink, timeout)
+                if not self.from_the_start:
+                    run.progress()
+                self.script(run)
+                run.finish(feeder)
             outcome.events = cluster.journal.events
+            outcome.failures += left_behind(subject, stores)
             self._judge(outcome, subject, sink, feeder.count)
         except (NoRecovery, TimeoutError) as error:
             outcome.failures.append(str(error))
@@ -114,30 +123,15 @@ class Scenario:
         outcome.events = cluster.journal.events
         return outcome
 
-    def _play(self, run: Run, feeder: Feeder, timeout: float) -> None:
-        if not self.from_the_start:
-            run.progress()
-        self.script(run)
-        feeder.finish(timeout)
-        # Only the closing events, last in every partition, can bring the watermark this far.
-        end = _FEED.closing_time(feeder.count) - DISORDER_MS - 1
-        run.wait("confirmed", watermark=lambda watermark: watermark >= end)
-
     def _judge(
         self, outcome: Outcome, subject: SinkSubject, sink: CommittingSink, count: int
     ) -> None:
         events = outcome.events
-        rows = (record.value or "" for record in subject.read())
-        found = outcome.comparison = self.workload.judge(_FEED, count, rows)
+        found = outcome.comparison = self.workload.judge(_FEED, count, rows(subject))
         only_repeats = not any(n for kind, n in found.defects.items() if kind != "duplicate")
         excess = found.observed_rows - found.expected_rows
         if not found.exact and not (only_repeats and 0 < excess <= self._allowance(sink, events)):
             outcome.failures.append(str(found))
-        try:
-            # A server may acknowledge a commit a moment before it has finished with it.
-            wait_for(lambda: not list(subject.leftovers()), "staged work to go", _SETTLE_SECONDS)
-        except TimeoutError:
-            outcome.failures += [f"Left behind: {left}" for left in subject.leftovers()]
         for armed in select(events, "armed"):
             if not select(events, "fired", id=armed["id"]):
                 outcome.doubts.append(f"{armed['action']} at {armed['point']} never fired.")

@@ -47,7 +47,7 @@ def test_server_faults_are_proven(redis, journal, monkeypatch):
     with server_paused(redis, journal):
         pass
     restart_server(redis, journal)
-    assert kinds(journal) == ["server_paused", "server_resumed", "server_killed"]
+    assert kinds(journal) == [f"server_{e}" for e in ("paused", "resumed", "killed", "restarted")]
 
     for order in ("pause", "kill", "restart"):
         monkeypatch.setattr(Server, order, lambda self: None)

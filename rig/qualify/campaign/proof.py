@@ -1,0 +1,33 @@
+"""What the journal shows of one attack."""
+
+from rig.faults import Event, select
+
+_STORIES = {
+    "fired": "{action} at {point} in {by}",
+    "killed": "{process} died of SIGKILL",
+    "fenced": "{transactions} transactional ids were fenced from outside",
+    "server_paused": "{server} was paused, and left a query unanswered",
+    "server_killed": "{server} was killed, and refused a connection",
+    "wire_fault": "the sink was {story}",
+}
+_ENDINGS = {*_STORIES, "thawed", "server_resumed", "server_restarted"}
+
+
+def proof(events: list[Event]) -> str:
+    """Empty if nothing was seen to happen."""
+    return "; ".join(_story(event) for event in events if event["kind"] in _STORIES)
+
+
+def recovery(events: list[Event]) -> float | None:
+    """Seconds from the end of the last fault to the next confirmed checkpoint with output."""
+    ends = [index for index, event in enumerate(events) if event["kind"] in _ENDINGS]
+    for confirmed in select(events[ends[-1] :], "confirmed", records=bool) if ends else ():
+        return round(float(confirmed["time"] - events[ends[-1]]["time"]), 3)
+    return None
+
+
+def _story(event: Event) -> str:
+    story = _STORIES[event["kind"]].format_map(event)
+    if "at_risk" in event:
+        story += f", with {event['at_risk']:,} rows of checkpoint {event['checkpoint']} at risk"
+    return story
