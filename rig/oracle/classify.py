@@ -1,7 +1,8 @@
 """Sorts identities into the five classes.
 
 Once the expected keys are known to be unique, one full join sets aside every row that is not
-right. Counting what is left proves that nothing is repeated, so a clean output is read just once.
+right. Counting its rows in each bucket of key hashes shows where keys are repeated, so a clean
+output is read just once, and any other at most twice.
 Hashes only ever pick rows for a closer look; every verdict rests on whole values.
 
 In the SQL, key columns are k0, k1..., expected values e0, e1... and observed values o0, o1...
@@ -21,6 +22,7 @@ from rig.oracle.findings import DEFECTS, EXAMPLES, Comparison, Example
 from rig.oracle.rows import BadInput
 from rig.oracle.tables import OTHER_FIELDS, Table, folded
 
+_BUCKETS = 8192
 _SHOWN = 500  # Characters of a value in an example.
 _AS_WRITTEN = "Values are compared as they are written."
 
@@ -71,13 +73,12 @@ class Classifier:
             self._set_aside_wrong_rows()
         self._refuse_broken_expected("SELECT count(*) FROM joined WHERE wanted AND broken")
         with reading(self._observed.label):
-            [(observed_rows, flagged, unexpected, unobserved)] = self._database.query("""
+            [(observed_rows, flagged)] = self._database.query("""
                 SELECT coalesce(sum(copies) FILTER (seen), 0),
-                    coalesce(sum(copies) FILTER (broken), 0),
-                    coalesce(sum(copies) FILTER (NOT wanted), 0), count(*) FILTER (NOT seen)
+                    coalesce(sum(copies) FILTER (broken), 0)
                 FROM joined""")
             broken, broken_lines = self._observed.unparseable(flagged)
-            self._find_repeats(observed_rows - unexpected > expected_rows - unobserved)
+            self._find_repeats()
         self._name_defects(sums, may_lack)
 
         defects = dict.fromkeys(DEFECTS, 0)
@@ -100,11 +101,15 @@ class Classifier:
         )
 
     def _count_unique_expected(self) -> int:
+        """Make `buckets`: how many expected rows each holds."""
         label = self._expected.label
         [(rows, hashes)] = self._database.step(
             "Checking the expected keys",
-            f"""SELECT coalesce(sum(copies), 0), count(*)
-                FROM (SELECT count(*) AS copies FROM expected GROUP BY hash({self._key}))""",
+            f"""CREATE TEMP TABLE buckets AS
+                SELECT h % {_BUCKETS} AS bucket, sum(copies) AS size, count(*) AS hashes
+                FROM (SELECT hash({self._key}) AS h, count(*) AS copies FROM expected GROUP BY h)
+                GROUP BY bucket;
+                SELECT coalesce(sum(size), 0), coalesce(sum(hashes), 0) FROM buckets""",
         )
         if hashes < rows:
             self._refuse_broken_expected("SELECT count(*) FROM expected WHERE broken")
@@ -127,9 +132,10 @@ class Classifier:
             raise BadInput(f"Cannot read {self._expected.label}: {where}")
 
     def _set_aside_wrong_rows(self) -> None:
-        """Make `joined`: each distinct row that is not right, and one row that counts the rest."""
+        """Make `joined`: each distinct row that is not right, and a count of the rest by bucket."""
         same = [f"{e} IS NOT DISTINCT FROM {o}" for e, o in zip(self._e, self._o, strict=True)]
-        keys = [f"CASE WHEN NOT good THEN coalesce(o.{k}, e.{k}) END AS {k}" for k in self._k]
+        either = {k: f"coalesce(o.{k}, e.{k})" for k in self._k}
+        keys = [f"CASE WHEN NOT good THEN {either[k]} END AS {k}" for k in self._k]
         values = [f"CASE WHEN NOT good THEN {v} END AS {v}" for v in self._e + self._o]
         self._database.step(
             "Comparing",
@@ -138,6 +144,7 @@ class Classifier:
                     SELECT o.broken IS NOT NULL AS seen, e.broken IS NOT NULL AS wanted,
                         coalesce(o.broken, e.broken) AS broken,
                         {" AND ".join(["seen", "wanted", "NOT e.broken", *same])} AS good,
+                        hash({_list(either.values())}) % {_BUCKETS} AS bucket,
                         {_list(keys, values)}
                     FROM observed o FULL JOIN expected e
                     ON {self._same_key("o", "e")} AND o.broken = e.broken
@@ -145,15 +152,25 @@ class Classifier:
                 CREATE VIEW wrong AS FROM joined WHERE NOT good AND NOT broken""",
         )
 
-    def _find_repeats(self, any_repeats: bool) -> None:
+    def _find_repeats(self) -> None:
         """Make `repeats`: the distinct rows of each identity that may be there more than once."""
+        # An expected row comes out of the join once, unless several observed rows have its key.
+        [(any_repeats,)] = self._database.query("""
+            CREATE TEMP TABLE overfull AS
+                SELECT bucket FROM joined JOIN buckets USING (bucket) WHERE wanted
+                GROUP BY bucket, size HAVING sum(copies) > size;
+            SELECT count(*) > 0 FROM overfull""")
         self._database.step(
             "Finding repeated rows",
-            f"""CREATE TEMP TABLE repeats AS
-                SELECT {_list(self._k, self._o)}, count(*) AS copies FROM observed
-                WHERE {any_repeats} AND NOT broken AND hash({self._key}) IN (
-                    SELECT hash({self._key}) AS h FROM observed GROUP BY h HAVING count(*) > 1
-                ) GROUP BY ALL""",
+            f"""CREATE TEMP TABLE suspects AS
+                SELECT {_list(self._k, self._o)} FROM observed
+                WHERE {any_repeats} AND NOT broken
+                    AND hash({self._key}) % {_BUCKETS} IN (FROM overfull);
+                CREATE TEMP TABLE repeats AS
+                SELECT *, count(*) AS copies FROM suspects WHERE hash({self._key}) IN (
+                    SELECT hash({self._key}) AS h FROM suspects GROUP BY h HAVING count(*) > 1
+                ) GROUP BY ALL;
+                DROP TABLE suspects""",
         )
 
     def _name_defects(self, sums: Sequence[str], may_lack: Mapping[str, int]) -> None:
