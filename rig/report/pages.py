@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rig.oracle import printable
 from rig.qualify.result import Result
-from rig.report.tally import Tally, counts, findings, span, tally_by
+from rig.report.tally import Tally, counts, findings, listed, span, tally_by
 from rig.report.timeline import Timeline, compact
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _templates() -> "Environment":
         # Control characters and bidirectional marks in a user's rows are shown, and not obeyed.
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.filters.update(span=span, compact=compact, number="{:,}".format)
+    templates.filters.update(span=span, compact=compact, listed=listed, number="{:,}".format)
     templates.tests["evidence"] = counts
     return templates
 

@@ -30,16 +30,17 @@ class _Progress:
         match entry:
             case Phase():
                 self._phase = entry.name
-                if not self._console.is_terminal:
+                # Each fault gets a line of its own once it has fired.
+                if not self._console.is_terminal and not entry.name.startswith("injecting "):
                     self._print(entry.at, entry.name)
             case Sample():
                 self._sample = entry
                 if not self._console.is_terminal and entry.at > self._printed_at + _PLAIN_SECONDS:
                     self._printed_at = entry.at
-                    self._print(entry.at, self._counts())
+                    self._print(entry.at, self._status())
             case FaultRecord():
                 self._hear_fault(entry)
-        status = f"{self._phase}: {self._counts()} ({span(self._sample.at)})"
+        status = f"{self._status()} ({span(self._sample.at)})"
         self.spinner.update(text=Text(printable(status), no_wrap=True, overflow="crop"))
 
     def _hear_fault(self, fault: FaultRecord) -> None:
@@ -48,9 +49,10 @@ class _Progress:
         if earlier is None or earlier.fired != fault.fired:
             self._print(fault.at, f"{fault.name}: {fault.proof}", "" if fault.fired else "yellow")
 
-    def _counts(self) -> str:
+    def _status(self) -> str:
         fired = sum(fault.fired for fault in self._faults.values())
-        return f"{self._sample.fed:,} in, {self._sample.committed:,} out, {fired} faults fired"
+        rows = f"{self._sample.fed:,} in, {self._sample.committed:,} out"
+        return f"{self._phase}: {rows}, {fired} fault{'' if fired == 1 else 's'} fired"
 
     def _print(self, at: float, line: str, style: str = "") -> None:
         self._console.print(Text.assemble((f"{at:7.1f} s  ", "dim"), (printable(line), style)))

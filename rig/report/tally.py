@@ -1,5 +1,6 @@
 """The sums over a run's faults and defects that more than one view shows."""
 
+import re
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -64,6 +65,12 @@ def findings(result: Result) -> list[Finding]:
     meanings = {**DEFECTS, "vanished": "visible to a reader, and later gone"}
     found = {**result.defects, "vanished": sum(rows.count for rows in result.vanished)}
     return [Finding(n, text, found[n], n in result.forbidden) for n, text in meanings.items()]
+
+
+def listed(what: str) -> list[tuple[str, str]]:
+    """Split "hold (at a, b), kill" into its faults, each with whatever is in its parentheses."""
+    items = (item.partition(" (") for item in re.split(r", (?![^()]*\))", what))
+    return [(kind, aims.removesuffix(")")) for kind, _, aims in items]
 
 
 def span(seconds: float) -> str:

@@ -3,9 +3,10 @@
 from rich.text import Text
 
 from rig.oracle import printable
-from rig.qualify.result import Result, Verdict
-from rig.report.tally import Tally, findings, span
+from rig.qualify.result import Result, Uncovered, Verdict
+from rig.report.tally import Tally, findings, listed, span
 
+_LISTED = 5
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
 
 
@@ -20,7 +21,7 @@ def summary(result: Result) -> Text:
                 text.append(f"  {line}\n")
 
     section("The subject's log ends", result.log.splitlines() if _needs_log(result) else [])
-    section("Not covered", [f"{gap.what}: {gap.why}" for gap in result.uncovered])
+    section("Not covered", [_gap(gap) for gap in result.uncovered])
     section("Faults", _faults(result))
     section("Output", _output(result))
     section("Also", [p.text for p in result.problems if p.text != result.reason] + result.hints)
@@ -36,6 +37,14 @@ def summary(result: Result) -> Text:
     return text
 
 
+def _gap(gap: Uncovered) -> str:
+    """The page and the JSON have a long list in full."""
+    kinds = [kind for kind, _ in listed(gap.what)]
+    if len(kinds) <= _LISTED:
+        return f"{gap.what}: {gap.why}"
+    return f"{len(kinds)} kinds of fault, wholly or in part (see the report): {gap.why}"
+
+
 def _needs_log(result: Result) -> bool:
     """Defective rows speak for themselves; a subject that did not work may have said why."""
     return not result.passed and (bool(result.problems) or not result.forbidden)
@@ -46,7 +55,9 @@ def _faults(result: Result) -> list[str]:
     if not tally.faults:
         return []
     line = f"{tally} proven to have fired with data at risk"
-    if tally.recoveries:
+    if len(tally.recoveries) == 1:
+        line += f"; recovery took {span(tally.slowest)}"
+    elif tally.recoveries:
         line += f"; recovery took {span(tally.median)} (median), {span(tally.slowest)} at most"
     return [line, *(f"{f.name} did not fire: {f.proof}" for f in result.faults if not f.fired)]
 

@@ -45,7 +45,7 @@ def make_run(path, *entries, repeat=0, claim="exactly-once", subject="python pip
 
 
 def passing(path):
-    gap = Uncovered("zombie", "left out")
+    gap = Uncovered("zombie (at a.B, a.C), kill", "left out")
     return make_run(path, fault(1), fault(2, name="sigterm", recovery=2.0), gap).path
 
 

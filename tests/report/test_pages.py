@@ -67,7 +67,8 @@ def test_a_pass_shows_coverage_recovery_and_gaps(show):
         ["kill-after", "1", "0.50", "s", "0.50", "s"],
         ["sigterm", "1", "2.0", "s", "2.0", "s"],
     ]
-    assert page.inner_text("#coverage li") == "zombie: left out"
+    assert page.inner_text("#coverage dt") == "left out"
+    assert page.inner_text("#coverage dd").splitlines() == ["zombie at a.B, a.C", "kill"]
 
 
 def test_the_timeline_puts_each_fault_at_its_time_and_links_to_its_proof(show):

@@ -17,12 +17,13 @@ def watch(entries, **settings):
 
 def test_a_log_gets_a_plain_line_for_each_phase_and_fault_and_a_few_counts():
     samples = [Sample(at, 1000 * at, 900 * at) for at in range(70)]
-    entries = [Phase(0, "starting"), fault(1, recovery=None), fault(1), *samples]
+    phases = [Phase(0, "starting"), Phase(1, "injecting kill")]
+    entries = [*phases, fault(1, recovery=None), fault(1), *samples]
     assert watch(entries, force_terminal=False).splitlines() == [
         "    0.0 s  starting",
         "    2.0 s  kill-after:postgres.COMMIT: killed",
-        "   31.0 s  31,000 in, 27,900 out, 1 faults fired",
-        "   62.0 s  62,000 in, 55,800 out, 1 faults fired",
+        "   31.0 s  injecting kill: 31,000 in, 27,900 out, 1 fault fired",
+        "   62.0 s  injecting kill: 62,000 in, 55,800 out, 1 fault fired",
     ]
 
 
@@ -30,6 +31,6 @@ def test_a_terminal_gets_a_status_line_and_its_cursor_back(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     entries = [Phase(0, "aiming"), Sample(1, 20, 10), fault(1, proof=MARKUP)]
     screen = watch(entries, force_terminal=True)
-    assert "aiming: 20 in, 10 out, 1 faults fired" in screen
+    assert "aiming: 20 in, 10 out, 1 fault fired" in screen
     assert "\x1b[2J" not in screen
     assert screen.rindex("\x1b[?25h") > screen.rindex("\x1b[?25l")
