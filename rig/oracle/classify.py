@@ -23,6 +23,7 @@ from rig.oracle.rows import BadInput
 from rig.oracle.tables import OTHER_FIELDS, Table, folded
 
 _BUCKETS = 8192
+_VARIANTS = 3  # Distinct rows of an identity in an example.
 _SHOWN = 500  # Characters of a value in an example.
 _AS_WRITTEN = "Values are compared as they are written."
 
@@ -217,13 +218,18 @@ class Classifier:
         order = _list(f"strlen({k}::VARCHAR), {k}" for k in self._k)
         self._database.query(f"""CREATE OR REPLACE TEMP TABLE chosen AS
             FROM defects WHERE class = '{name}' ORDER BY {order} LIMIT {EXAMPLES}""")
-        of_chosen = f"r SEMI JOIN chosen c ON {self._same_key('r', 'c')}"
+        # One identity can have millions of rows, and only those that are shown become text.
+        wrong, repeats = (
+            f"""(SELECT unnest(min(r, {_VARIANTS}), max_depth := 2) FROM {table} r
+                SEMI JOIN chosen c ON {self._same_key("r", "c")} GROUP BY {self._key})"""
+            for table in ("wrong", "repeats")
+        )
         examples = []
         rows = self._database.query(f"""
-            SELECT {self._row()}, min(wanted), min(seen, 3) FROM (
+            SELECT {self._row()}, min(wanted), min(seen, {_VARIANTS}) FROM (
                 SELECT {self._key}, CASE WHEN wanted THEN {self._row(self._e)} END AS wanted,
-                    CASE WHEN seen THEN {self._row(self._o)} END AS seen FROM wrong {of_chosen}
-                UNION SELECT {self._key}, NULL, {self._row(self._o)} FROM repeats {of_chosen}
+                    CASE WHEN seen THEN {self._row(self._o)} END AS seen FROM {wrong}
+                UNION SELECT {self._key}, NULL, {self._row(self._o)} FROM {repeats}
             ) GROUP BY {self._key} ORDER BY {order}""")
         counts = self._database.query(f"SELECT copies FROM chosen ORDER BY {order}")
         for (identity, wanted, seen), (copies,) in zip(rows, counts, strict=True):

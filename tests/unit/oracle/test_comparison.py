@@ -83,6 +83,18 @@ def test_a_duplicate_does_not_make_up_for_a_loss():
     assert defects(rows((1, 1), (2, 1)), rows((1, 1), (1, 1))) == {"missing": 1, "duplicate": 1}
 
 
+def test_repeats_are_found_among_more_keys_than_there_are_buckets():
+    expected = rows(*((n, n) for n in range(30_000)))
+    observed = [*expected[10_000:], *expected[20_000::2], *rows((29_999, "wrong"))]
+    assert defects(expected, observed) == {"missing": 10_000, "conflicting": 1, "duplicate": 5000}
+
+
+def test_a_hot_key_is_counted_whole_and_shown_in_part():
+    found = compare(rows((1, 0)), rows(*((1, n) for n in range(5000))), "id")
+    [example] = found.examples["conflicting"]
+    assert (example.copies, len(example.observed)) == (5000, 3)
+
+
 def test_parts_of_a_key_do_not_run_together():
     expected, observed = [{"a": "x", "b": "yz"}], [{"a": "xy", "b": "z"}]
     assert defects(expected, observed, ["a", "b"]) == {"foreign": 1, "missing": 1}
