@@ -1,0 +1,43 @@
+"""Builds each third-party subject apart from the rig, once for each user."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from rig.servers.cache import CacheEntry
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def requirements(example):
+    return (EXAMPLES / example / "requirements.txt").read_text().split()
+
+
+def python_with(*packages, version="3.11"):
+    """Return the interpreter of a virtual environment that holds `packages`."""
+    uv = [find_uv_bin(), "--no-python-downloads"]
+    find = subprocess.run([*uv, "python", "find", version], capture_output=True, text=True)
+    if find.returncode:
+        pytest.skip(f"needs Python {version} on the PATH")
+
+    def build(home):
+        subprocess.run([*uv, "venv", "--python", find.stdout.strip(), home], check=True)
+        install = [*uv, "pip", "install", "--compile-bytecode", "--python", home]
+        subprocess.run([*install, *packages], check=True)
+
+    return str(CacheEntry("subject", packages, version).ensure(build) / "bin" / "python")
+
+
+def java_for(example):
+    """Build an example with Maven, and return the command that runs it."""
+    if not shutil.which("mvn"):
+        pytest.skip("needs Maven and a JDK of version 17 or later")
+    project = EXAMPLES / example
+    subprocess.run(["mvn", "--batch-mode", "--quiet"], cwd=project, check=True)
+    classes = f"{project}/target/classes:{project}/target/dependency/*"
+    quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+    return ["java", *quick_start, quiet, "-cp", classes, "RunningTotal"]
