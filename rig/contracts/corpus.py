@@ -15,6 +15,7 @@ _TEXTS = (
     ("nul\x00byte",),
     ("",),
     (None,),
+    (None, "follows a null"),
     ("long " * 60, "longer " * 10_000),
 )
 LOOKALIKE_KEYS = (

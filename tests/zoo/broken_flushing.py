@@ -204,6 +204,15 @@ class IgnoresCase(PlainUpsertSink):
         return {record.key.lower(): record for record in records}.values()
 
 
+@caught_by("values_arrive_unchanged", symptom="missing: .*follows a null")
+class TakesColumnsFromTheFirstRow(AppendSink):
+    """Leaves a column out of the whole batch if the first row has a null in it."""
+
+    def insert(self, records):
+        bare = records and records[0].value is None
+        super().insert([Record(record.key, None) for record in records] if bare else records)
+
+
 @caught_by(
     "values_arrive_unchanged",
     symptom="altered",
