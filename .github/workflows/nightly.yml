@@ -21,13 +21,18 @@ jobs:
             command: ./run-all-live.sh --require-live --servers process --rig-seed "$GITHUB_RUN_NUMBER"
           - name: contracts-in-containers
             command: .venv/bin/python docker/build.py s3 && ./run-all-live.sh --require-live --servers container
+          - name: oldest-python
+            python: "3.11"
+            command: .ci/run && scripts/try-install.sh
+          - name: newest-python
+            command: .ci/run && scripts/try-install.sh
           - name: long-tests
             command: ./run-tests.sh -m nightly --require-live --servers process
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: ${{ matrix.python || '3.14' }}
       - uses: actions/setup-java@v4
         with:
           distribution: temurin
