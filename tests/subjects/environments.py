@@ -41,3 +41,8 @@ def java_for(example):
     quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
     return ["java", *quick_start, quiet, "-cp", classes, "RunningTotal"]
+
+
+def bytewax():
+    """The command that runs the Bytewax example."""
+    return [EXAMPLES / "bytewax/run.sh", python_with(*requirements("bytewax"))]
