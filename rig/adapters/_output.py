@@ -8,11 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from rig.oracle import Row
-from rig.servers import Namespace
 from rig.servers.discovery import find, names
+
+if TYPE_CHECKING:  # Every connector loads this module, and few have use for the oracle.
+    from rig.oracle import Row
+    from rig.servers import Namespace
 
 READ_SECONDS = 10
 
@@ -33,6 +35,14 @@ class Shape:
             parts.append(f"PRIMARY KEY ({', '.join(map(quote, self.key))})")
         return self.definition or ", ".join(parts)
 
+    def with_booleans(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Mend the rows of a table made by `ddl`, in a store that keeps a boolean as a number."""
+        flags = [name for name, kind in self.columns.items() if kind is bool]
+        for name in () if self.definition else flags:
+            for row in rows:
+                row[name] = {0: False, 1: True}.get(row[name], row[name])
+        return rows
+
 
 def double_quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
@@ -45,7 +55,7 @@ class BaseOutput(ABC):
     name = "output"
     """The topic, table or prefix."""
 
-    def __init__(self, namespace: Namespace, shape: Shape) -> None:
+    def __init__(self, namespace: "Namespace", shape: Shape) -> None:
         self.namespace, self.shape = namespace, shape
 
     @abstractmethod
@@ -53,10 +63,10 @@ class BaseOutput(ABC):
         """Make the empty output, and whatever it takes to read it."""
 
     @abstractmethod
-    def read(self) -> Sequence[Row]:
+    def read(self) -> Sequence["Row"]:
         """Return every row that is visible now. After an error, the next call tries afresh."""
 
-    def read_to_end(self, timeout: float) -> Sequence[Row]:
+    def read_to_end(self, timeout: float) -> Sequence["Row"]:
         """As `read`, once the pipeline is gone, but waiting for whatever is still undecided."""
         return self.read()
 

@@ -25,16 +25,18 @@ _SECONDS = 5
 class Groups:
     def __init__(self, kafka: Namespace, topic: str) -> None:
         self._kafka, self._topic = kafka, topic
-        self._admin = AdminClient(client_settings(kafka.direct_url))
 
     def members(self) -> set[tuple[str, str]]:
         """The group and id of each member. A static one needs no help to take its own place."""
         found = set()
         with suppress(KafkaException):
-            listed = self._admin.list_consumer_groups(request_timeout=_SECONDS).result().valid
+            # One that has seen the broker restart may wait in vain for a list of brokers.
+            admin = AdminClient(client_settings(self._kafka.direct_url))
+            admin.list_topics(self._topic, _SECONDS)
+            listed = admin.list_consumer_groups(request_timeout=_SECONDS).result().valid
             job, ours = self._kafka.name, self._kafka.server.controllable
             names = [group.group_id for group in listed if ours or job in group.group_id]
-            ask = self._admin.describe_consumer_groups
+            ask = admin.describe_consumer_groups
             for name, answer in ask(names, request_timeout=_SECONDS).items() if names else ():
                 members = answer.result().members
                 topics = {p.topic for member in members for p in member.assignment.topic_partitions}

@@ -14,6 +14,7 @@ from rig.qualify.plan import AT_SERVERS, COLD, Step, at_random, systematic
 from rig.qualify.result import FaultRecord, Uncovered
 from rig.qualify.traffic import Traffic
 from rig.qualify.trial import Context, Trial
+from rig.servers.discovery import names
 
 
 class Schedule:
@@ -34,6 +35,9 @@ class Schedule:
         """Make the plan, once the pipeline's requests are known."""
         options, self.drawn = self._options, True
         stores = list(dict.fromkeys([options.to, "kafka"]))
+        if options.to not in names("rig.faults.wire.dialects"):
+            stores.remove(options.to)
+            self._folder.record(Uncovered(f"faults aimed at {options.to}", "it has no proxy"))
         if options.replay is not None:
             self._planned += [Step.parse(name, stores) for name in options.replay]
             return
@@ -74,9 +78,9 @@ class Schedule:
             if step not in self._proven and step.nth == 1:
                 kinds.setdefault(step.kind, []).append(step.target)
         tried = {step.kind for step in self._proven}
-        names = [f"{k} (at {', '.join(t)})" if k in tried else k for k, t in kinds.items()]
-        if names:
-            self._folder.record(Uncovered(", ".join(names), why))
+        left = [f"{k} (at {', '.join(t)})" if k in tried else k for k, t in kinds.items()]
+        if left:
+            self._folder.record(Uncovered(", ".join(left), why))
 
     def _objection(self, step: Step) -> str | None:
         options = self._options

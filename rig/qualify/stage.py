@@ -9,6 +9,7 @@ from rig.adapters.kafka.output import KEEP_FOR_EVER
 from rig.faults.wire import Proxy, Request
 from rig.oracle import BadInput
 from rig.servers import Pool, ServerError
+from rig.servers.discovery import names
 from rig.servers.recipes.kafka import KafkaNamespace
 from rig.servers.server import url_variable
 
@@ -35,13 +36,16 @@ class Stage:
             self.check_servers()
             raise BadInput(f"{store} refused the table ({shape.definition}): {error}") from error
         on.callback(self.output.close)
+        self.store_is_proxied = store in names("rig.faults.wire.dialects")
+        proxied = self.namespaces if self.store_is_proxied else {"kafka": self.kafka}
         self.proxies = [
-            {n: on.enter_context(Proxy(n, s.host, s.port)) for n, s in self.namespaces.items()}
+            {n: on.enter_context(Proxy(n, s.host, s.port)) for n, s in proxied.items()}
             for _ in range(instances)
         ]
 
     def variables(self, instance: int) -> dict[str, str]:
-        urls = {n: self.namespaces[n].url_via(p.port) for n, p in self.proxies[instance].items()}
+        urls = {self.store: self.namespaces[self.store].direct_url}
+        urls |= {n: self.namespaces[n].url_via(p.port) for n, p in self.proxies[instance].items()}
         return {
             **{url_variable(name): url for name, url in urls.items()},
             **self.output.environment(urls[self.store]),
@@ -61,7 +65,9 @@ class Stage:
         return sorted(found, key=lambda request: request.time)
 
     def was_written(self, since: float = 0) -> bool:
-        """Whether anything that could carry output has passed the proxies."""
+        """Whether anything that could carry output has passed the proxies, or may have."""
+        if not self.store_is_proxied:
+            return True
         carrier = self.output.carrier
         requests = self.requests(since, self.store)
         return any(r.name == carrier if carrier else not r.background for r in requests)

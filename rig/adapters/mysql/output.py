@@ -30,11 +30,7 @@ class Output(BaseOutput):
             if error.args[0] != ER.NO_SUCH_TABLE:
                 raise
             return []
-        flags = [name for name, kind in self.shape.columns.items() if kind is bool]
-        for name in () if self.shape.definition else flags:  # BOOLEAN is a number here.
-            for row in rows:
-                row[name] = {0: False, 1: True}.get(row[name], row[name])
-        return rows
+        return self.shape.with_booleans(rows)
 
     def _query(self, statement: str) -> list[dict[str, Any]]:
         url = self.namespace.direct_url
