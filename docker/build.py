@@ -19,7 +19,7 @@ from rig.servers.cache import cache_dir
 from rig.servers.container import connect_engine
 from rig.servers.image import built_image
 from rig.servers.install import install, locate
-from rig.servers.recipe import Recipe, ServerError, Unavailable, recipe_for, store_names
+from rig.servers.recipe import Recipe, ServerError, Unavailable, recipe_for, server_names
 
 PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 # The least that the base image and its engine must offer, whatever this machine has.
@@ -77,7 +77,7 @@ def main() -> None:
     os.umask(0o022)  # The servers do not run as the files' owner.
     try:
         platform = PLATFORMS[connect_engine().version()["Arch"]]
-        for recipe in [recipe_for(name) for name in arguments.names or store_names()]:
+        for recipe in [recipe_for(name) for name in arguments.names or server_names()]:
             build(recipe, platform, arguments.base)
             print(built_image(recipe), flush=True)
     except (LookupError, ServerError, Unavailable, subprocess.CalledProcessError) as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rig.servers import urls
 from rig.servers.image import USER, built_image, image_variable, site_in_container, start_script
-from rig.servers.recipe import LOOPBACK, Programs, Recipe, Site, recipe_for, store_names
+from rig.servers.recipe import LOOPBACK, Programs, Recipe, Site, recipe_for, server_names
 from rig.servers.server import url_variable
 
 DEADLINE = 180
@@ -54,7 +54,7 @@ def service(recipe: Recipe) -> str:
 
 
 def render() -> str:
-    return HEADER + "\n".join(service(recipe_for(name)) for name in store_names())
+    return HEADER + "\n".join(service(recipe_for(name)) for name in server_names())
 
 
 def ready_url(recipe: Recipe, password: str) -> str:
@@ -83,9 +83,9 @@ def main() -> None:
     password = os.environ.get("RIG_PASSWORD", "")
     if not re.fullmatch(r"[A-Za-z0-9]{8,}", password):
         parser.error("set RIG_PASSWORD as for `docker compose up`: 8 or more letters and digits")
-    if unknown := set(arguments.names) - set(store_names()):
-        parser.error(f"no server is called {min(unknown)}; choose from {', '.join(store_names())}")
-    for name in arguments.names or store_names():
+    if unknown := set(arguments.names) - set(server_names()):
+        parser.error(f"no server is called {min(unknown)}; choose from {', '.join(server_names())}")
+    for name in arguments.names or server_names():
         print(f"export {url_variable(name)}='{ready_url(recipe_for(name), password)}'")
 
 

@@ -6,10 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rig.servers.namespace import Namespace
     from rig.servers.pool import Pool
-    from rig.servers.recipe import Recipe, ServerError, Site, Unavailable
+    from rig.servers.recipe import EmbeddedRecipe, Recipe, ServerError, Site, Unavailable
     from rig.servers.server import Server
 
-__all__ = ["Namespace", "Pool", "Recipe", "Server", "ServerError", "Site", "Unavailable"]
+__all__ = [
+    "EmbeddedRecipe",
+    "Namespace",
+    "Pool",
+    "Recipe",
+    "Server",
+    "ServerError",
+    "Site",
+    "Unavailable",
+]
 
 _OWN_MODULE = ("Namespace", "Pool", "Server")
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rig.servers.install import install, locate
 from rig.servers.pool import WAYS, Pool, warm_dir
-from rig.servers.recipe import ServerError, Unavailable, recipe_for, store_names
+from rig.servers.recipe import ServerError, Unavailable, recipe_for, server_names
 from rig.servers.remote import RemoteKeeper
 
 _ACTIONS = {
@@ -22,14 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     for action, summary in _ACTIONS.items():
         subparser = actions.add_parser(action, help=summary, description=summary)
-        every = f"any of {', '.join(store_names())}; by default, all"
+        every = f"any of {', '.join(server_names())}; by default, all"
         subparser.add_argument("names", nargs="*", metavar="NAME", type=_store, help=every)
         if action == "up":
             subparser.add_argument("--servers", choices=WAYS[1:], help="force one way to run them")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = arguments.names or store_names()
+    names = arguments.names or server_names()
     if arguments.action == "install":
         return _for_each(names, _install)
     if arguments.action == "up":
@@ -45,9 +45,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _store(name: str) -> str:
     try:
-        return recipe_for(name).name
+        recipe_for(name)
     except LookupError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
+    if name not in server_names():
+        raise argparse.ArgumentTypeError(f"{name} has no server: it is a library.")
+    return name
 
 
 def _for_each(names: Sequence[str], act: Callable[[str], str]) -> int:

@@ -16,7 +16,14 @@ from rig.servers import urls
 from rig.servers.cache import cache_dir
 from rig.servers.gate import Gate
 from rig.servers.keeper import HOSTS
-from rig.servers.recipe import Recipe, ServerError, Unavailable, recipe_for, store_names
+from rig.servers.recipe import (
+    EmbeddedRecipe,
+    Recipe,
+    ServerError,
+    Unavailable,
+    recipe_for,
+    store_names,
+)
 from rig.servers.remote import RemoteKeeper
 from rig.servers.server import Server, url_variable
 
@@ -54,6 +61,8 @@ class Pool:
             raise Unavailable(
                 f"{name} needs the {recipe.driver} module: install stream-rig's `{name}` extra"
             )
+        if isinstance(recipe, EmbeddedRecipe):
+            return "library"
         obstacles = []
         if "url" in self._ways:
             if os.environ.get(url_variable(name)):
@@ -72,7 +81,7 @@ class Pool:
         if name in self._keepers:
             return
         keeper = None
-        if (way := self.choose(name)) != "url":
+        if (way := self.choose(name)) in HOSTS:
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(self.directory / f"{name}.lock"):
                 if not (keeper := self._running(name)):
@@ -89,7 +98,7 @@ class Pool:
             self.servers[name] = (
                 Server(recipe, **keeper.order("describe"), gate=self._gate, keeper=keeper)
                 if keeper
-                else self._users_server(recipe)
+                else self._unkept_server(recipe)
             )
         return self.servers[name]
 
@@ -115,7 +124,9 @@ class Pool:
         keepers = (RemoteKeeper(directory, name) for directory in (self.directory, warm_dir()))
         return next((keeper for keeper in keepers if keeper.way in self._ways), None)
 
-    def _users_server(self, recipe: Recipe) -> Server:
+    def _unkept_server(self, recipe: Recipe) -> Server:
+        if isinstance(recipe, EmbeddedRecipe):
+            return Server(recipe, "", "library", *recipe.probe(""), self._gate)
         variable = url_variable(recipe.name)
         url = os.environ[variable]
         try:

@@ -119,8 +119,26 @@ class Recipe(ABC):
         """Create an empty namespace, and afterwards remove it and nothing else."""
 
 
+class EmbeddedRecipe(Recipe):
+    """A store that is a library. There is nothing to run, so give only `probe` and `namespace`."""
+
+    default_port = 0
+    executables = ()
+
+    def command(self, site: Site) -> Sequence[str]:
+        return ()
+
+    def url(self, site: Site) -> str:
+        return ""
+
+
 def store_names() -> list[str]:
     return names("rig.servers.recipes")
+
+
+def server_names() -> list[str]:
+    """The stores that have a server to install and run."""
+    return [name for name in store_names() if not isinstance(recipe_for(name), EmbeddedRecipe)]
 
 
 def recipe_for(name: str) -> Recipe:

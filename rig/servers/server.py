@@ -19,7 +19,7 @@ class Server:
     recipe: Recipe = field(repr=False)
     url: str = field(repr=False)
     way: str
-    """One of url, container and process."""
+    """One of url, container, process and library."""
     product: str
     version: str | None
     gate: Gate = field(repr=False)
@@ -73,6 +73,8 @@ class Server:
             self.keeper.order("heal")
 
     def _disrupt(self, order: str) -> None:
+        if self.way == "library":
+            raise Unavailable(f"{self.product} has no server to {order}.")
         if not self.keeper:
             raise Unavailable(
                 f"The rig will not {order} a server of yours: unset {url_variable(self.name)}."

@@ -14,7 +14,7 @@ import yaml
 from rig.servers import Pool, ServerError, Unavailable
 from rig.servers.container import ContainerHost, connect_engine
 from rig.servers.image import built_image
-from rig.servers.recipe import recipe_for, store_names
+from rig.servers.recipe import recipe_for, server_names
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -27,7 +27,7 @@ def test_compose_file_is_in_step_with_the_recipes():
 
 def test_compose_file_publishes_each_server_on_loopback_only():
     services = yaml.safe_load((CHECKOUT / "compose.yaml").read_text())["services"]
-    assert sorted(services) == store_names()
+    assert sorted(services) == server_names()
     published = [port for service in services.values() for port in service["ports"]]
     assert len(set(published)) == len(services)
     assert all(port.startswith("127.0.0.1:") for port in published)
@@ -76,7 +76,7 @@ def container_at(engine, port):
     return container
 
 
-@pytest.mark.parametrize("name", store_names())
+@pytest.mark.parametrize("name", server_names())
 def test_container_is_unprivileged_and_published_on_loopback_only(engine, request, name):
     namespace = request.getfixturevalue(name)
     container = container_at(engine, namespace.port)
