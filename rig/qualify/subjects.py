@@ -66,9 +66,11 @@ def committing_sink(subject: SinkSubject, **options: Any) -> CommittingSink:
 def rows(subject: SinkSubject) -> Iterator[str]:
     """The committed output, as the oracle takes it."""
     for record in subject.read():
-        if not isinstance(record, Record):
-            raise TypeError(f"The subject must read back each rig.Record, and not {record!r}.")
-        yield record.value or ""
+        match record:
+            case Record(value=value) | (_, value):
+                yield value or ""
+            case _:
+                raise TypeError(f"Read back each Record, or its key and value, not {record!r}.")
 
 
 def left_behind(subject: SinkSubject, namespaces: Iterable[Namespace]) -> list[str]:

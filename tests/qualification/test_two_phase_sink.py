@@ -1,5 +1,7 @@
 """`kafka_2pc` by itself, on a real broker."""
 
+import subprocess
+import sys
 from contextlib import ExitStack, closing
 
 import pytest
@@ -135,3 +137,20 @@ def test_the_claim_is_exactly_once_only_for_timed_output():
     parts = [KafkaSource.capabilities], [KafkaTwoPhaseSink.capabilities]
     assert analyse(*parts, timed_output=True).guarantee is Guarantee.EXACTLY_ONCE
     assert analyse(*parts).guarantee is Guarantee.AT_LEAST_ONCE
+
+
+def test_threads_can_make_the_first_requests_of_a_process_at_once(kafka):
+    """As the subtasks of a worker do. The driver builds each decoder when it is first needed."""
+    script = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from rig.adapters.kafka.transactions import Transactions
+
+def ask(name):
+    with Transactions(sys.argv[1], 60) as broker:
+        return list(broker.ongoing()), broker.describe(name)
+
+sys.setswitchinterval(1e-6)
+list(ThreadPoolExecutor(16).map(ask, [sys.argv[2]] * 16))
+"""
+    subprocess.run([sys.executable, "-c", script, kafka.direct_url, kafka.name], check=True)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from threading import Lock
 from typing import Any, Self
 
 # It loads its schemas through a deprecated call, once for each.
@@ -23,6 +24,8 @@ _NOT_OPEN = {47, 48, 49, 90}
 """The producer is fenced or forgotten, or its transaction has ended the other way."""
 _UNKNOWN_ID = 105
 _TRANSACTION_COORDINATOR = 1
+_CODEC = Lock()
+"""kafka-python generates each codec on first use, and two threads doing so spoil it for good."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,10 +136,13 @@ class Transactions:
             if address not in self._sockets:
                 self._sockets[address] = socket.create_connection(address, self._timeout)
             connection, protocol = self._sockets[address], KafkaProtocol(client_id="stream-rig")
-            protocol.send_request(request)
+            with _CODEC:
+                protocol.send_request(request)
             connection.sendall(protocol.send_bytes())
             while data := connection.recv(2**16):
-                for _, reply in protocol.receive_bytes(data):
+                with _CODEC:
+                    replies = protocol.receive_bytes(data)
+                for _, reply in replies:
                     on_failure.pop_all()
                     return reply
             raise ConnectionResetError(f"Kafka hung up on {type(request).__name__}.")

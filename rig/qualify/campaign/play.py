@@ -57,6 +57,7 @@ class Play:
                 self._attack(run, possible, feeder)
             folder.phase("letting the job finish")
             with _recovering(run, "The job did not finish"):
+                _reopen(run)
                 run.finish(feeder)
             run.sample()
         folder.phase("reading the output")
@@ -115,6 +116,13 @@ def _await_output(run: Soak) -> None:
             run.until(decided, "its first output")
     except NoRecovery as error:
         raise NeverStarted(str(error)) from None
+
+
+def _reopen(run: Soak) -> None:
+    """A lost reply can orphan a stage, which a sink need not notice until it next opens."""
+    run.forget()
+    run.cluster.start("coordinator")
+    run.wait("deployed")
 
 
 @contextmanager

@@ -21,9 +21,12 @@ def proof(events: list[Event]) -> str:
 def recovery(events: list[Event]) -> float | None:
     """Seconds from the end of the last fault to the next confirmed checkpoint with output."""
     ends = [index for index, event in enumerate(events) if event["kind"] in _ENDINGS]
-    for confirmed in select(events[ends[-1] :], "confirmed", records=bool) if ends else ():
-        return round(float(confirmed["time"] - events[ends[-1]]["time"]), 3)
-    return None
+    if not ends:
+        return None
+    # The old deployment may confirm one last checkpoint, which is no recovery.
+    restarts = [index for index, event in enumerate(events) if event["kind"] == "deployed"]
+    later = select(events[max(ends + restarts) :], "confirmed", records=bool)
+    return round(float(later[0]["time"] - events[ends[-1]]["time"]), 3) if later else None
 
 
 def _story(event: Event) -> str:
