@@ -83,6 +83,9 @@ class Timers:
     def delete(self, timestamp: int, key: Any) -> None:
         self._live.discard(Timer(timestamp, key))
 
+    def __contains__(self, timer: Timer) -> bool:
+        return timer in self._live
+
     def pending(self) -> list[Timer]:
         return sorted(self._live)
 

@@ -1,7 +1,7 @@
 """Checks on output that fit any test framework. A result is true or false, and says why."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -75,14 +75,32 @@ def _difference(actual: list[Any], expected: list[Any]) -> str:
 
 
 def _subtract(values: list[Any], others: list[Any]) -> list[Any]:
-    try:
+    with suppress(TypeError):
         return list((Counter(values) - Counter(others)).elements())
-    except TypeError:  # Unhashable values can only be searched for.
-        rest = list(values)
-        for other in others:
-            with suppress(ValueError):
-                rest.remove(other)
-        return rest
+    # Unhashable values must be searched for. Pairing off those that look alike spares most of it.
+    alike = defaultdict(list)
+    for other in others:
+        alike[_sketch(other)].append(other)
+    unpaired = [value for value in values if not _take(value, alike[_sketch(value)])]
+    spare = [other for bucket in alike.values() for other in bucket]
+    return [value for value in unpaired if not _take(value, spare)]
+
+
+def _take(value: Any, candidates: list[Any]) -> bool:
+    try:
+        candidates.remove(value)
+    except ValueError:
+        return False
+    return True
+
+
+def _sketch(value: Any) -> Hashable:
+    """A hashable stand-in, which equal values are likely to share."""
+    if isinstance(value, dict):
+        return frozenset((key, _sketch(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_sketch, value))
+    return repr(value)
 
 
 def _some(values: Sequence[Any]) -> str:

@@ -192,10 +192,10 @@ class KeyedHarness(Harness):
         return sorted(self._slot(slot))
 
     def has_event_time_timer(self, timestamp: int, key: Any) -> bool:
-        return Timer(timestamp, key) in self.event_time_timers
+        return Timer(timestamp, key) in self.runtime.event_timers
 
     def has_processing_time_timer(self, timestamp: int, key: Any) -> bool:
-        return Timer(timestamp, key) in self.processing_time_timers
+        return Timer(timestamp, key) in self.runtime.processing_timers
 
     def _slot(self, slot: str) -> dict[Any, Any]:
         if slot not in self.runtime.slots:

@@ -59,6 +59,20 @@ class TestAssertions:
         assert not result
         assert f"missing: [{b}]\n  unexpected: [{a}]" in repr(result)
 
+    def test_unhashable_values_are_matched_by_equality_and_not_by_looks(self):
+        assert values_are_unordered(captured({"n": 1}, {"n": 2}), [{"n": 2.0}, {"n": 1}])
+        assert not values_are_unordered(captured([1], (1,)), [[1], [1]])
+
+    def test_unhashable_values_are_not_each_compared_with_all(self):
+        class Row(dict):
+            def __eq__(self, other):
+                comparisons.append(other)
+                return super().__eq__(other)
+
+        comparisons, rows = [], [Row(id=[n]) for n in range(200)]
+        assert values_are_unordered(captured(*map(Row, reversed(rows))), rows)
+        assert len(comparisons) <= 2 * len(rows)
+
     def test_a_long_listing_is_cut_short(self):
         assert contains_value(captured(1, 2), 2)
         result = contains_value(captured(*range(1000)), -1)
