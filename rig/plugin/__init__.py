@@ -5,8 +5,10 @@ Every pytest run in the environment loads this, so it imports little until a ser
 
 import pytest
 
-from rig.plugin.fixtures import ServerFixtures, store_fixtures
+from rig.plugin.fixtures import ServerFixtures, qualify, store_fixtures
 from rig.plugin.summary import Summary
+
+__all__ = ["qualify"]
 
 globals().update(store_fixtures())
 

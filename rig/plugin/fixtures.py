@@ -3,7 +3,7 @@
 import os
 import platform
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ import pytest
 from rig.servers.discovery import names
 
 if TYPE_CHECKING:
+    from rig.qualify.result import Result
     from rig.servers import Namespace, Pool, Server
 
 _STORES = names("rig.servers.recipes")
@@ -32,6 +33,22 @@ def store_fixtures() -> dict[str, object]:
         return pytest.fixture(name=store)(namespace)
 
     return {f"_{store}_fixture": fixture_for(store) for store in _STORES}
+
+
+@pytest.fixture
+def qualify(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "Result"]:
+    """`rig.qualify.qualify`, on the servers that the whole run shares."""
+    from rig.qualify.api import qualify
+
+    servers = request.config.pluginmanager.getplugin(ServerFixtures.NAME)
+
+    def call(command: Sequence[object], *, to: str, **options: Any) -> "Result":
+        for store in ("kafka", to):
+            servers.use(store, request.node)
+        options.setdefault("folder", tempfile.mkdtemp(prefix="run-", dir=tmp_path))
+        return qualify(command, to=to, pool=servers.pool, **options)
+
+    return call
 
 
 class ServerFixtures:
@@ -57,8 +74,7 @@ class ServerFixtures:
         from rig.contracts.trial import NAMESPACES
         from rig.faults.wire import Proxy
 
-        server = self._server(store, test)
-        test.stash.setdefault(SERVERS_USED, {})[store] = str(server)
+        server = self.use(store, test)
         with ExitStack() as cleanup:
             namespace = cleanup.enter_context(server.namespace())
             if store in names("rig.faults.wire.dialects"):
@@ -66,6 +82,11 @@ class ServerFixtures:
                 namespace.proxy, namespace.url = proxy, namespace.url_via(proxy.port)
             test.stash.setdefault(NAMESPACES, []).append(namespace)
             yield namespace
+
+    def use(self, store: str, test: pytest.Item) -> "Server":
+        server = self._server(store, test)
+        test.stash.setdefault(SERVERS_USED, {})[store] = str(server)
+        return server
 
     def _server(self, store: str, test: pytest.Item) -> "Server":
         from rig.servers import ServerError, Unavailable

@@ -50,7 +50,8 @@ def _run(context: Context, job: FileJob, traffic: Traffic | None, rows: int = 0)
         trial.close_input()
         phases.start(trial)
         trial.insist(lambda: trial.watch.count >= rows, seconds=trial.patience)
-        phases.settle(trial)
+        # Nothing says how much is to come. A timer that delayed the first rows may hold the last.
+        phases.settle(trial, at_least=0 if traffic else 1.5 * trial.usual_recovery)
         phases.check_route(trial)
         if traffic:
             requests = trial.stage.requests(since)

@@ -66,10 +66,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_result_options(parser: argparse.ArgumentParser) -> None:
-    add_result_options(parser)
-
-
-def add_result_options(parser: argparse.ArgumentParser) -> None:
     add = partial(parser.add_argument_group("the result").add_argument, type=Path, metavar="FILE")
     add("--folder", metavar="FOLDER", help="where the run is kept; default under rig-runs/")
     add("--json", help="write the result as JSON")

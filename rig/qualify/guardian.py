@@ -19,18 +19,13 @@ MARK = "RIG_LAUNCH"
 def marked(prefix: str, since: float) -> list[psutil.Process]:
     """The live processes whose mark starts with `prefix`. None is older than `since`."""
     found = []
-    for process in map(_process, psutil.pids()):
+    for pid in psutil.pids():
         with suppress(psutil.Error):
-            young = process and process.create_time() >= since - 2
-            if process and young and process.environ().get(MARK, "").startswith(prefix):
+            process = psutil.Process(pid)
+            young = process.create_time() >= since - 1
+            if young and process.environ().get(MARK, "").startswith(prefix):
                 found.append(process)
     return found
-
-
-def _process(pid: int) -> psutil.Process | None:
-    with suppress(psutil.Error):
-        return psutil.Process(pid)
-    return None
 
 
 def signal_group(group: int, number: signal.Signals) -> None:

@@ -77,7 +77,7 @@ class Injection:
         """Whatever it acknowledges while one write hangs must not include that write."""
         fault, instance = self._strike(Action.HOLD)
         periods = [target.period for target in self._traffic.targets]
-        self._trial.rest(min(_BRIEF_SECONDS + max(periods, default=0), _LONGEST_STALL))
+        self._trial.rest(min(_BRIEF_SECONDS + max(periods, default=_LONGEST_STALL), _LONGEST_STALL))
         fault.discarded = True
         with suppress(FaultNotProven):  # It may have given up by itself.
             self._launch(instance).kill()
@@ -87,6 +87,9 @@ class Injection:
         instance = self._any_instance()
         self._expose()
         self._launch(instance).kill()
+        for proxy in self._trial.stage.proxies[instance.number].values():
+            with suppress(TimeoutError):  # The fault must not hit what the dead one had sent.
+                proxy.settle(_BRIEF_SECONDS)
         try:
             fault, _ = self._strike(Action.KILL_AFTER, phases.CatchUp(self._trial))
         except NotMade:

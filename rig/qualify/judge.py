@@ -55,12 +55,14 @@ def judge(path: str | os.PathLike[str]) -> Result:
         verdict, reason = Verdict.FAIL, failures[0]
     elif forbidden:
         counts = ", ".join(f"{found[name]:,} {name}" for name in forbidden)
-        verdict, reason = Verdict.FAIL, f"The output has {counts}{_blame(faults, replay)}."
+        rows = "row" if sum(found[name] for name in forbidden) == 1 else "rows"
+        verdict, reason = Verdict.FAIL, f"The output has {counts} {rows}{_blame(faults, replay)}."
     elif doubt:
         verdict, reason = Verdict.INCONCLUSIVE, doubt
     else:
         verdict = Verdict.PASS
-        reason = f"The output kept its claim through {len(faults)} proven faults."
+        plural = "s" * (len(faults) > 1)
+        reason = f"The output kept its claim through {len(faults)} proven fault{plural}."
 
     settled = bool(ending and ending.complete and not failures)
     return Result(
@@ -77,7 +79,7 @@ def judge(path: str | os.PathLike[str]) -> Result:
         problems=problems,
         hints=[
             *(problem.hint for problem in problems if problem.hint),
-            *_hints(setup, comparison),
+            *_hints(setup, comparison, replay),
             *dict.fromkeys(note.text for note in _of(Note, history)),
         ],
         faults=faults,
@@ -176,13 +178,18 @@ def _blame(faults: list[FaultRecord], replay: Replay | None) -> str:
         fired = [fault for fault in fired if fault.name in replay.faults]
     if not fired:
         return ", with no fault needed"
-    return f"; the last fault was {fired[-1].name}: {fired[-1].proof}"
+    return f". The last fault: {fired[-1].proof}"
 
 
-def _hints(setup: Setup, comparison: Comparison | None) -> list[str]:
+def _hints(setup: Setup, comparison: Comparison | None, replay: Replay | None) -> list[str]:
     foreign = comparison.examples["foreign"] if comparison and setup.feed else []
     if any(example.identity.startswith('{"id": -') for example in foreign):
         return ["Negative ids come from aborted transactions. Set isolation.level=read_committed."]
+    if replay and replay.reproduced and any(name.startswith("zombie") for name in replay.faults):
+        return [
+            "Nothing stopped the old process from writing beside its successor. If the two can "
+            "never overlap where it runs, add --skip zombie."
+        ]
     return []
 
 

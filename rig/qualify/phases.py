@@ -195,10 +195,10 @@ def _drain(trial: Trial) -> bool:
     return True
 
 
-def settle(trial: Trial) -> None:
+def settle(trial: Trial, at_least: float = 0) -> None:
     """Wait until the output has stood still for a while, with the pipeline up and reading."""
     trial.wait(trial.is_reading, trial.options.deadline)
-    quiet, began = max(trial.options.settle, 2 * trial.watch.cadence), time.monotonic()
+    quiet, began = max(trial.options.settle, 2 * trial.watch.cadence, at_least), time.monotonic()
     trial.wait(
         lambda: time.monotonic() - max(began, trial.watch.changed_at) > quiet,
         quiet + trial.options.deadline,

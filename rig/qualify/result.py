@@ -87,6 +87,8 @@ class FaultRecord(_Entry, frozen=True):
     """What happened, or why nothing did."""
     recovery: float | None = None
     """Seconds from the fault's end until output had caught up, if it did."""
+    lasted: float = 0.0
+    """Seconds from `at` to the fault's end."""
 
 
 class Uncovered(_Entry, frozen=True):

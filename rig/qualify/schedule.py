@@ -16,6 +16,9 @@ from rig.qualify.traffic import Traffic
 from rig.qualify.trial import Context, Trial
 from rig.servers.discovery import names
 
+_MOST_MISSES = 3
+_FAULTS_PER_ABORT = 4
+
 
 class Schedule:
     def __init__(self, context: Context, traffic: Traffic) -> None:
@@ -26,7 +29,7 @@ class Schedule:
         self._random: Iterator[Step] = iter(())
         self._proven: list[Step] = []
         self._began: float | None = None
-        self._number = 0
+        self._number = self._misses = 0
         self.drawn = False
         self.in_trial: list[str] = []
         """The faults that have fired in the latest trial."""
@@ -56,7 +59,7 @@ class Schedule:
 
     def upcoming(self) -> Step | None:
         spent = self._began and time.monotonic() - self._began >= self._options.budget
-        if spent and self._number:
+        if spent and self._number and not self._misses:
             return next((step for step in self._planned if step.essential), None)
         if not self._planned and (step := next(self._random, None)):
             self._planned.append(step)
@@ -70,6 +73,8 @@ class Schedule:
             if step.kind in COLD and trial.supervisor.starts:
                 return
             self._folder.phase(f"injecting {step}")
+            if self._number % _FAULTS_PER_ABORT == _FAULTS_PER_ABORT - 1:
+                trial.abort_input()
             self._inject(trial, step)
 
     def close(self, why: str) -> None:
@@ -106,10 +111,15 @@ class Schedule:
                 self._planned.remove(step)
                 self._folder.record(Uncovered(str(step), proof))
                 return
-        self._planned.remove(step)
-        self._number += 1
+            self._misses = _MOST_MISSES - 1
+        # A fault that found the pipeline exiting by itself has tested nothing, and is aimed anew.
+        # Its record is then replaced, since it has the same number.
+        number, self._misses = self._number + 1, 0 if fired else self._misses + 1
+        if self._misses in (0, _MOST_MISSES):
+            self._planned.remove(step)
+            self._number, self._misses = number, 0
         record = FaultRecord(
-            number=self._number,
+            number=number,
             at=injection.at,
             name=str(step),
             kind=step.kind,
@@ -117,6 +127,7 @@ class Schedule:
             fired=fired,
             at_risk=injection.exposed > 0,
             proof=self._pool.redact(proof),
+            lasted=round(self._folder.now() - injection.at, 3),
         )
         self._folder.record(record)
         if fired:

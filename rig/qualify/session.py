@@ -160,7 +160,7 @@ class Session:
     def _inject(self, trial: Trial) -> None:
         job, schedule = self._context.job, self._schedule
         trial.burst()
-        trial.feeder.abort(job.aborted(trial.feeder.count))
+        trial.abort_input()
         step = schedule.upcoming()
         if job.size:
             if not step or step.kind not in COLD:
@@ -180,7 +180,7 @@ class Session:
         if not trial.broken:
             # The log now ends in an aborted transaction, where no closing events follow.
             trial.flowing, trial.feeder.rate = False, 0
-            trial.feeder.abort(job.aborted(trial.feeder.count))
+            trial.abort_input()
 
     def _save(self, trial: Trial, complete: bool) -> None:
         job, fed, folder = trial.job, trial.feeder.count, self.folder

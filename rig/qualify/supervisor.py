@@ -54,6 +54,7 @@ class Launch:
         except OSError as error:
             raise ChildProcessError(f"Cannot run {command[0]!r}: {error.strerror}.") from error
         self.pid = self._popen.pid
+        self._born = psutil.Process(self.pid).create_time()
         assert self._popen.stdout
         log.follow(self._popen.stdout)
 
@@ -68,12 +69,12 @@ class Launch:
     @property
     def gone(self) -> bool:
         """Whether its children have ended too."""
-        return self.exit_code is not None and not guardian.marked(self._mark, self.started)
+        return self.exit_code is not None and not guardian.marked(self._mark, self._born)
 
     def send(self, number: signal.Signals) -> None:
         self.signalled = True
         guardian.signal_group(self.pid, number)
-        for process in guardian.marked(self._mark, self.started):
+        for process in guardian.marked(self._mark, self._born):
             with suppress(psutil.NoSuchProcess, ProcessLookupError):
                 if os.getpgid(process.pid) != self.pid:
                     process.send_signal(number)
@@ -87,7 +88,7 @@ class Launch:
 
     def reap(self) -> int:
         guardian.signal_group(self.pid, signal.SIGKILL)
-        guardian.kill_marked(self._mark, self.started)
+        guardian.kill_marked(self._mark, self._born)
         return self._popen.wait()
 
 

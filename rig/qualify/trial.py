@@ -172,6 +172,9 @@ class Trial:
         """Put input on its way now, and return how much."""
         return self.feeder.burst(min(10, max(1, (self.job.size or 200) // 20)))
 
+    def abort_input(self) -> None:
+        self.feeder.abort(self.job.aborted(self.feeder.count))
+
     def mark(self) -> dict[int, int]:
         if not self._trace:
             return {}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import psycopg
+from psycopg.rows import dict_row
 
 from rig.adapters._output import READ_SECONDS, BaseOutput, double_quoted
 from rig.oracle import Row
@@ -20,8 +21,11 @@ class Output(BaseOutput):
         self._connected().execute(f"CREATE TABLE output ({self.shape.ddl(_TYPES, double_quoted)})")
 
     def read(self) -> Sequence[Row]:
+        connection = self._connected()
         try:
-            rows = self._connected().execute("SELECT row_to_json(output.*)::text FROM output")
+            if float in self.shape.columns.values():  # As JSON, the server would spell 1.0 as 1.
+                return connection.cursor(row_factory=dict_row).execute("TABLE output").fetchall()
+            rows = connection.execute("SELECT row_to_json(output.*)::text FROM output")
         except psycopg.errors.UndefinedTable:
             return []
         return [row.encode() for (row,) in rows.fetchall()]

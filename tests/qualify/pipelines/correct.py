@@ -1,4 +1,4 @@
-"""correct.py DESIGN STORE LOGIC [KEY...]: pipelines that keep their promises. A key means upserts."""
+"""correct.py DESIGN STORE LOGIC [KEY...]: pipelines that keep their word. A key means upserts."""
 
 import json
 import os

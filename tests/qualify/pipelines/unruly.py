@@ -45,7 +45,7 @@ def hangs_after_a_crash():
 
 
 def forks_and_floods():
-    """The worker is a grandchild in a session of its own, beside a child that never stops printing."""
+    """The worker is a child in a session of its own, beside one that never stops printing."""
     subprocess.Popen(["yes", "flood"])
     subprocess.run([sys.executable, __file__, "copy", *sys.argv[2:]], start_new_session=True)
 

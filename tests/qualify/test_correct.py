@@ -1,0 +1,84 @@
+"""A correct pipeline gets PASS, on every store and workload, and under every fault."""
+
+import pytest
+
+from rig.qualify.plan import AT_SERVERS, COLD, FAMILIES
+from tests.qualify.support import example, fired, found, pipeline
+
+SUBJECTS = [
+    ("kafka", "copy", "exactly-once", "transactions", [], "kafka.EndTxn"),
+    ("postgres", "window-sum", "exactly-once", "atomic", [], "postgres.COMMIT"),
+    ("mysql", "running-total", "exactly-once", "atomic", [], "mysql.COMMIT"),
+    ("redis", "latest", "exactly-once", "atomic", ["account"], "redis.EXEC"),
+    ("s3", "running-total", "exactly-once", "atomic", [], "s3.PutObject"),
+    ("mongo", "latest", "effectively-once", "acknowledged", ["account"], "mongo.update"),
+    ("cassandra", "copy", "effectively-once", "acknowledged", ["id"], "cassandra.INSERT"),
+]
+subjects = pytest.mark.parametrize(
+    ("store", "workload", "claim", "design", "key", "commit"),
+    SUBJECTS,
+    ids=[f"{store}-{workload}" for store, workload, *_ in SUBJECTS],
+)
+
+
+@subjects
+def test_it_passes_with_no_budget_at_all(quickly, store, workload, claim, design, key, commit):
+    command = pipeline("correct", design, store, workload, *key)
+    result = quickly(command, workload=workload, to=store, claim=claim)
+    assert result.passed, result
+    assert result.observed == claim
+    assert {f"kill-after:{commit}", f"kill-before:{commit}"} <= set(fired(result))
+    assert any("budget" in gap.why for gap in result.uncovered)
+
+
+@pytest.mark.nightly
+@subjects
+def test_it_passes_the_whole_plan(qualify, store, workload, claim, design, key, commit):
+    command = pipeline("correct", design, store, workload, *key)
+    result = qualify(command, workload=workload, to=store, claim=claim, budget=300, wipe_state=True)
+    assert result.passed, result
+    yours = any("is yours" in gap.why for gap in result.uncovered)
+    absent = set(FAMILIES) - {fault.kind for fault in result.faults}
+    assert absent <= {"rebalance", *(AT_SERVERS if yours else ())}
+
+
+@pytest.mark.nightly
+def test_the_right_example_passes_with_default_settings(qualify):
+    result = qualify(example("right"), workload="copy", to="postgres")
+    assert result.passed, result
+
+
+def test_every_family_of_faults_fires_and_is_survived(quickly, request):
+    aimed = {
+        **dict.fromkeys(FAMILIES, ":redis.EXEC"),
+        **dict.fromkeys(["kill", "sigterm", "idle-restart", "wipe-state"], ""),
+        **dict.fromkeys(AT_SERVERS, ":redis"),
+    }
+    del aimed["rebalance"]
+    if not request.getfixturevalue("redis").server.controllable:
+        del aimed["server-pause"], aimed["server-restart"]
+    faults = [kind + aimed[kind] for kind in sorted(aimed, key=lambda kind: kind in COLD)]
+    faults.remove("stall-kill:redis.EXEC")  # A flawed pipeline has this one.
+    command = pipeline("correct", "atomic", "redis", "running-total")
+    result = quickly(command, workload="running-total", to="redis", replay=faults)
+    assert result.passed, result
+    assert fired(result) == faults
+    assert all(fault.recovery is not None for fault in result.faults)
+
+
+def test_instances_leave_and_join(quickly):
+    command = pipeline("correct", "transactions", "kafka", "copy")
+    result = quickly(command, workload="copy", to="kafka", instances=2, only=["rebalance"])
+    assert result.passed, result
+    assert fired(result) == ["rebalance"]
+    assert any("kill-after" in gap.what and "--only" in gap.why for gap in result.uncovered)
+
+
+def test_repeats_are_allowed_at_least_once(quickly):
+    result = quickly(
+        example("wrong"), workload="copy", to="postgres", claim="at-least-once", skip="kill-before"
+    )
+    assert result.passed, result
+    assert result.observed == "at-least-once"
+    assert list(found(result)) == ["duplicate"]
+    assert fired(result) == ["kill-after:postgres.COMMIT", "kill-after:kafka.OffsetCommit"]
