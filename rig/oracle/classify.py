@@ -74,9 +74,9 @@ class Classifier:
             self._set_aside_wrong_rows()
         self._refuse_broken_expected("SELECT count(*) FROM joined WHERE wanted AND broken")
         with reading(self._observed.label):
-            [(observed_rows, flagged)] = self._database.query("""
+            [(observed_rows, flagged, absent)] = self._database.query("""
                 SELECT coalesce(sum(copies) FILTER (seen), 0),
-                    coalesce(sum(copies) FILTER (broken), 0)
+                    coalesce(sum(copies) FILTER (broken), 0), count(*) FILTER (NOT seen)
                 FROM joined""")
             broken, broken_lines = self._observed.unparseable(flagged)
             self._find_repeats()
@@ -90,6 +90,7 @@ class Classifier:
         del examples["foreign"][EXAMPLES:]
         [(overcounted,)] = self._database.query("SELECT count(*) FROM defects WHERE overcounted")
         observed_rows += broken - flagged
+        expected_rows -= absent - defects["missing"]  # Those that it may lack, and does.
         differing, notes = self._differences() if any(defects.values()) else ([], [])
         missing = {_loose_parts(e.identity): e.identity for e in examples["missing"]}
         notes += [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rig.oracle import printable
 from rig.qualify.result import Result
-from rig.report.tally import Tally, counts, findings, listed, span, tally_by
+from rig.report.tally import Tally, counts, findings, listed, observed, span, tally_by, uncoloured
 from rig.report.timeline import Timeline, compact
 
 if TYPE_CHECKING:
@@ -41,11 +41,12 @@ def run_page(result: Result) -> str:
             result=result,
             setup=result.setup,
             started=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(result.setup.started)),
+            log=uncoloured(result.log),
             findings=findings(result),
             total=Tally(result.faults),
             by_kind=tally_by(result.faults, lambda fault: fault.kind),
             by_aim=tally_by(result.faults, lambda fault: (fault.kind, fault.target)),
-            targets=sorted({fault.target for fault in result.faults}, key=lambda t: (not t, t)),
+            observed=observed(result),
             chart=Timeline(result),
         )
     )

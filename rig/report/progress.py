@@ -47,7 +47,8 @@ class _Progress:
         # A fault is recorded again when its recovery is known, which is no news.
         earlier, self._faults[fault.number] = self._faults.get(fault.number), fault
         if earlier is None or earlier.fired != fault.fired:
-            self._print(fault.at, f"{fault.name}: {fault.proof}", "" if fault.fired else "yellow")
+            line = f"{fault.name}: {fault.proof}"
+            self._print(fault.at + fault.lasted, line, "" if fault.fired else "yellow")
 
     def _status(self) -> str:
         fired = sum(fault.fired for fault in self._faults.values())
@@ -55,7 +56,8 @@ class _Progress:
         return f"{self._phase}: {rows}, {fired} fault{'' if fired == 1 else 's'} fired"
 
     def _print(self, at: float, line: str, style: str = "") -> None:
-        self._console.print(Text.assemble((f"{at:7.1f} s  ", "dim"), (printable(line), style)))
+        line = printable(line.replace("\n", " "))
+        self._console.print(Text.assemble((f"{at:7.1f} s  ", "dim"), (line, style)))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The sums over a run's faults and defects that more than one view shows."""
+"""The sums and small formats that more than one view shows."""
 
 import re
 import statistics
@@ -67,10 +67,19 @@ def findings(result: Result) -> list[Finding]:
     return [Finding(n, text, found[n], n in result.forbidden) for n, text in meanings.items()]
 
 
+def observed(result: Result) -> str:
+    return "no guarantee" if result.observed == "none" else result.observed or "nothing conclusive"
+
+
 def listed(what: str) -> list[tuple[str, str]]:
     """Split "hold (at a, b), kill" into its faults, each with whatever is in its parentheses."""
     items = (item.partition(" (") for item in re.split(r", (?![^()]*\))", what))
     return [(kind, aims.removesuffix(")")) for kind, _, aims in items]
+
+
+def uncoloured(log: str) -> str:
+    """Colours and tabs are common in a log, and would be spelt out like any other control code."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", log).expandtabs(4)
 
 
 def span(seconds: float) -> str:

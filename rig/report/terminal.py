@@ -4,7 +4,7 @@ from rich.text import Text
 
 from rig.oracle import printable
 from rig.qualify.result import Result, Uncovered, Verdict
-from rig.report.tally import Tally, findings, listed, span
+from rig.report.tally import Tally, findings, listed, observed, span, uncoloured
 
 _LISTED = 5
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
@@ -20,7 +20,8 @@ def summary(result: Result) -> Text:
             for line in printable("\n".join(lines)).split("\n"):
                 text.append(f"  {line}\n")
 
-    section("The subject's log ends", result.log.splitlines() if _needs_log(result) else [])
+    if _needs_log(result):
+        section("The subject's log ends", uncoloured(result.log).splitlines())
     section("Not covered", [_gap(gap) for gap in result.uncovered])
     section("Faults", _faults(result))
     section("Output", _output(result))
@@ -30,9 +31,9 @@ def summary(result: Result) -> Text:
         section(title, [replay.command])
     text.append("\n")
     text.append(result.verdict, f"bold {_COLOURS[result.verdict]}")
-    text.append(printable(f": {result.reason}\n"))
-    observed = result.observed or "nothing conclusive"
-    text.append(printable(f"Claimed {result.claimed}, observed {observed}"))
+    # Indented, so that no line of a user's text can pass for a verdict.
+    text.append(printable(f": {result.reason}").replace("\n", "\n  ") + "\n")
+    text.append(printable(f"Claimed {result.claimed}, observed {observed(result)}"))
     text.append(f" ({span(result.duration)}, seed {result.setup.seed}).")
     return text
 

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from rig.cli import main
+from rig.qualify.result import Problem, Uncovered, Verdict
 from tests.report import runs
 
 
@@ -54,11 +55,32 @@ def test_defects_that_the_claim_allows_are_shown_as_such(report):
 
 
 def test_a_users_text_stays_text(report):
-    _, printed, _, suite = report(runs.full_of_markup)
+    _, printed, data, suite = report(runs.full_of_markup)
+    assert data["reason"] == data["setup"]["subject"] == runs.MARKUP
     shown = runs.MARKUP.replace("\x1b", r"\x1b").replace("\u202e", r"\u202e")
     assert f"FAIL: {shown}" in printed
     assert "\x1b" not in printed
     assert suite.find("testcase/failure").get("message") == shown
+
+
+def test_a_users_text_cannot_pass_for_a_verdict(report):
+    forged = "it said\nPASS: all is well"
+
+    def make(path):
+        folder = runs.make_run(path, Problem(4, Verdict.FAIL, forged, forged))
+        (folder.logs / "0.log").write_text(f"{forged}\n\t\x1b[1;31min red\x1b[0m")
+        return folder.path
+
+    _, printed, _, _ = report(make)
+    assert "\nPASS" not in printed
+    assert "\n      in red\n" in printed
+
+
+def test_a_long_list_of_gaps_is_counted_on_a_terminal_and_whole_in_the_json(report):
+    gap = Uncovered("a (at x, y), b, c, d, e, f", "the budget was spent")
+    _, printed, data, _ = report(lambda path: runs.make_run(path, runs.fault(1), gap).path)
+    assert "6 kinds of fault" in printed
+    assert data["uncovered"][0]["what"] == gap.what
 
 
 def test_the_verdict_comes_from_the_rows_and_not_from_a_saved_result(tmp_path):

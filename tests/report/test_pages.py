@@ -3,11 +3,12 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
 from rig.contracts.matrix import Cell, Check, Matrix
 from rig.qualify.judge import judge
-from rig.qualify.result import Sample
+from rig.qualify.result import Phase, Sample
 from rig.report import publish, publish_matrix
 from tests.report import runs
 
@@ -64,11 +65,11 @@ def test_a_pass_shows_coverage_recovery_and_gaps(show):
     page = show(runs.passing)
     assert page.inner_text("h1") == "PASS"
     assert cells(page, "#coverage tbody tr") == [
-        ["kill-after", "1", "0.50", "s", "0.50", "s"],
-        ["sigterm", "1", "2.0", "s", "2.0", "s"],
+        ["kill-after", "postgres.COMMIT", "1", "0.50", "s", "0.50", "s"],
+        ["sigterm", "the", "pipeline", "1", "2.0", "s", "2.0", "s"],
     ]
     assert page.inner_text("#coverage dt") == "left out"
-    assert page.inner_text("#coverage dd").splitlines() == ["zombie at a.B, a.C", "kill"]
+    assert page.inner_text("#coverage dd") == "zombie (at a.B, a.C), kill"
 
 
 def test_the_timeline_puts_each_fault_at_its_time_and_links_to_its_proof(show):
@@ -86,6 +87,14 @@ def test_the_timeline_puts_each_fault_at_its_time_and_links_to_its_proof(show):
     )
     page.click("svg a.warn path", force=True)
     assert "did not fire none came" in page.inner_text("tr:target")
+
+
+def test_the_timeline_spans_the_input_and_shades_a_fault_until_its_recovery(show):
+    zombie, narrowing = replace(runs.fault(1), lasted=3.5), Phase(60, "narrowing")
+    page = show(lambda path: runs.make_run(path, zombie, narrowing).path)
+    shade, line = (page.locator(f"svg {part}").bounding_box() for part in ("rect", ".input"))
+    assert shade["width"] / line["width"] == pytest.approx(4 / 10, abs=0.01)
+    assert line["width"] > 0.8 * page.locator("svg").bounding_box()["width"]
 
 
 @pytest.mark.parametrize("make", [runs.failing, runs.full_of_markup, runs.cut_short])

@@ -66,7 +66,9 @@ def test_the_closing_window_may_be_absent_but_not_wrong():
     closed = list(workload.expected(FEED.events(0, 500)))
     last = list(workload.expected(FEED.closing(500)))
     assert workload.judge(FEED, 500, closed).exact
-    assert workload.judge(FEED, 500, closed + last[:3]).exact
+    partly = workload.judge(FEED, 500, closed + last[:3])
+    assert partly.exact
+    assert partly.expected_rows == partly.observed_rows == len(closed) + 3
     assert workload.judge(FEED, 500, closed[:-1]).defects["missing"] == 1
     assert workload.judge(FEED, 500, [*closed, {**last[0], "total": 2}]).defects["incorrect"] == 1
 
