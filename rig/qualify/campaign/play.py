@@ -1,5 +1,6 @@
 """The course of a campaign, recorded as it goes."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from rig.faults.processes import FaultNotProven
 from rig.oracle import Feed, WindowSum
 from rig.qualify.campaign.attacks import Attack, obstacle, schedule
 from rig.qualify.campaign.options import Options
-from rig.qualify.campaign.proof import proof, recovery
+from rig.qualify.campaign.proof import ended, proof, recovery
 from rig.qualify.campaign.soak import Soak
 from rig.qualify.folder import RunFolder
 from rig.qualify.result import Ending, FaultRecord, Problem, Uncovered, Verdict
@@ -91,7 +92,7 @@ class Play:
 
     def _strike(self, number: int, attack: Attack, run: Soak) -> None:
         run.forget()
-        at, at_risk, trouble = self.folder.now(), run.in_flight > 0, ""
+        at, began, at_risk, trouble = self.folder.now(), time.time(), run.in_flight > 0, ""
         try:
             with _recovering(run, f"The job did not recover from {attack.name}"):
                 attack.script(run)
@@ -99,10 +100,20 @@ class Play:
             trouble = str(error)
             raise
         finally:
-            shown, took = proof(run.journal.events), recovery(run.journal.events)
-            fired, story = bool(shown) and not trouble, trouble or shown or "it left no trace"
-            names = attack.name, attack.kind, attack.target
-            self.folder.record(FaultRecord(number, at, *names, fired, at_risk, story, took))
+            events = run.journal.events
+            record = FaultRecord(
+                number=number,
+                at=at,
+                name=attack.name,
+                kind=attack.kind,
+                target=attack.target,
+                fired=bool(proof(events)) and not trouble,
+                at_risk=at_risk,
+                proof=trouble or proof(events) or "it left no trace",
+                recovery=recovery(events),
+                lasted=round((ended(events) or began) - began, 3),
+            )
+            self.folder.record(record)
 
 
 def _await_output(run: Soak) -> None:

@@ -18,15 +18,19 @@ def proof(events: list[Event]) -> str:
     return "; ".join(_story(event) for event in events if event["kind"] in _STORIES)
 
 
+def ended(events: list[Event]) -> float | None:
+    """When the last fault was over, in seconds since the epoch."""
+    return next((event["time"] for event in reversed(events) if event["kind"] in _ENDINGS), None)
+
+
 def recovery(events: list[Event]) -> float | None:
     """Seconds from the end of the last fault to the next confirmed checkpoint with output."""
-    ends = [index for index, event in enumerate(events) if event["kind"] in _ENDINGS]
-    if not ends:
+    if (end := ended(events)) is None:
         return None
     # The old deployment may confirm one last checkpoint, which is no recovery.
-    restarts = [index for index, event in enumerate(events) if event["kind"] == "deployed"]
-    later = select(events[max(ends + restarts) :], "confirmed", records=bool)
-    return round(float(later[0]["time"] - events[ends[-1]]["time"]), 3) if later else None
+    since = max([end, *(event["time"] for event in select(events, "deployed"))])
+    later = select(events, "confirmed", records=bool, time=lambda time: time > since)
+    return round(float(later[0]["time"]) - end, 3) if later else None
 
 
 def _story(event: Event) -> str:

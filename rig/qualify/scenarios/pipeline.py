@@ -4,11 +4,12 @@ The job's functions are local ones, which are pickled by value. A worker then ha
 this package, and pytest with it, each time that it restarts.
 """
 
-import json
 from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
 from typing import Any
+
+from msgspec.json import decode, encode
 
 from rig.adapters.kafka.source import KafkaSource
 from rig.connector import Record
@@ -22,7 +23,7 @@ def pipeline(
     """Read the feed from Kafka, and write each row as a Record whose value is a JSON object."""
     dag = Dag()
     events = dag.source(
-        partial(KafkaSource, url, topic, wait=0, decode=lambda m: json.loads(m.value() or "")),
+        partial(KafkaSource, url, topic, wait=0, decode=lambda m: decode(m.value() or b"")),
         name="events",
         splits=partitions,
         event_time=EventTime(itemgetter("ts"), lag=DISORDER_MS),
@@ -34,8 +35,11 @@ def pipeline(
     else:
         raise ValueError(f"The engine runs window-sum and copy, not {workload.name}.")
     key = workload.key
-    records = rows.map(lambda row: Record("/".join(str(row[k]) for k in key), json.dumps(row)))
-    records.sink(sink, name="sink")
+
+    def record(row: dict[str, Any]) -> Record:
+        return Record("/".join(str(row[column]) for column in key), encode(row).decode())
+
+    rows.map(record).sink(sink, name="sink")
     return dag
 
 
