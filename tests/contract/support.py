@@ -16,6 +16,12 @@ def sink_subject(sink, read, namespace, *where):
     )
 
 
+def watched_subject(sink, reading, namespace, *where):
+    """As above, for a store where it pays to keep the reader connected."""
+    with reading(namespace.direct_url, *where, **namespace.options) as read:
+        yield SinkSubject(partial(sink, namespace.url, *where, **namespace.options), read)
+
+
 def json_lines(records):
     return "".join(json.dumps({"key": r.key, "value": r.value}) + "\n" for r in records).encode()
 

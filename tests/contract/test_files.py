@@ -7,12 +7,17 @@ from rig import Record
 from rig.adapters import InputLost
 from rig.adapters.files import FileSink, FileSource, read_files, staged_files
 from rig.contracts import SinkContract, SinkSubject, SourceContract, SourceSubject
+from tests.contract.awkward import (
+    NAME,
+    AwkwardSink,
+    AwkwardSource,
+)
 from tests.contract.support import drain, json_lines, opened
 
 ONE, TWO = Record("a", "1"), Record("b", None)
 
 
-class TestFileSink(SinkContract):
+class TestFileSink(SinkContract, AwkwardSink):
     capabilities = FileSink.capabilities
 
     @pytest.fixture
@@ -24,7 +29,7 @@ class TestFileSink(SinkContract):
         )
 
 
-class TestFileSource(SourceContract):
+class TestFileSource(SourceContract, AwkwardSource):
     capabilities = FileSource.capabilities
 
     @pytest.fixture
@@ -33,7 +38,7 @@ class TestFileSource(SourceContract):
 
         def append(data):
             # Each file is written twice, so that files both appear and grow.
-            with (tmp_path / f"{next(numbers) // 2:06}.jsonl").open("ab") as file:
+            with (tmp_path / f"{next(numbers) // 2:06}{NAME}.jsonl").open("ab") as file:
                 file.write(data)
 
         return SourceSubject(

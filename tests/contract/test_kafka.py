@@ -3,17 +3,22 @@ from itertools import count
 from types import SimpleNamespace
 
 import pytest
-from confluent_kafka import OFFSET_END, Producer, TopicPartition
+from confluent_kafka import OFFSET_END, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from rig import Record
-from rig.adapters.kafka.reader import read_records
+from rig.adapters.kafka.reader import read_records, reading
 from rig.adapters.kafka.sink import KafkaSink
 from rig.adapters.kafka.source import KafkaSource
 from rig.adapters.kafka.staged import KafkaStagedSink
 from rig.connector import StagedDataLost
 from rig.contracts import AtLeastOnceContract, SinkContract, SourceContract, SourceSubject
-from tests.contract.support import drain, opened, sink_subject
+from tests.contract.awkward import (
+    NAME,
+    AwkwardSink,
+    AwkwardSource,
+)
+from tests.contract.support import drain, opened, watched_subject
 
 PARTITIONS = 3
 
@@ -45,23 +50,23 @@ def delete_records(kafka, topic, partitions):
         deletion.result()
 
 
-class TestKafkaSink(AtLeastOnceContract):
+class TestKafkaSink(AtLeastOnceContract, AwkwardSink):
     capabilities = KafkaSink.capabilities
 
     @pytest.fixture
     def subject(self, kafka):
-        return sink_subject(KafkaSink, read_records, kafka, kafka.topic("out", PARTITIONS))
+        yield from watched_subject(KafkaSink, reading, kafka, kafka.topic("out", PARTITIONS))
 
 
-class TestKafkaStagedSink(SinkContract):
+class TestKafkaStagedSink(SinkContract, AwkwardSink):
     capabilities = KafkaStagedSink.capabilities
 
     @pytest.fixture
     def subject(self, kafka):
-        return sink_subject(KafkaStagedSink, read_records, kafka, kafka.topic("out", PARTITIONS))
+        yield from watched_subject(KafkaStagedSink, reading, kafka, kafka.topic("out", PARTITIONS))
 
 
-class TestKafkaSource(SourceContract):
+class TestKafkaSource(SourceContract, AwkwardSource):
     capabilities = KafkaSource.capabilities
 
     @pytest.fixture
@@ -132,3 +137,11 @@ def test_stage_that_retention_has_taken_is_a_loss(kafka):
     successor = opened(KafkaStagedSink(kafka.url, topic), pending=[handle])
     with successor as sink, pytest.raises(StagedDataLost, match="no longer"):
         sink.commit(handle)
+
+
+def test_name_that_no_topic_can_have_is_refused(kafka):
+    with (
+        pytest.raises(KafkaException, match="Invalid topic"),
+        opened(KafkaSink(kafka.url, kafka.name + NAME)),
+    ):
+        pass

@@ -2,23 +2,27 @@ import pytest
 
 from rig.adapters.mongo import MongoSink, MongoUpsertSink, read_collection, read_upserts
 from rig.contracts import AtLeastOnceContract, UpsertContract
+from tests.contract.awkward import (
+    NAME,
+    AwkwardSink,
+)
 from tests.contract.support import sink_subject
 
 
-class TestMongoSink(AtLeastOnceContract):
+class TestMongoSink(AtLeastOnceContract, AwkwardSink):
     capabilities = MongoSink.capabilities
 
     @pytest.fixture
     def subject(self, mongo):
-        return sink_subject(MongoSink, read_collection, mongo, "output")
+        return sink_subject(MongoSink, read_collection, mongo, NAME)
 
 
-class TestMongoUpsertSink(UpsertContract):
+class TestMongoUpsertSink(UpsertContract, AwkwardSink):
     capabilities = MongoUpsertSink.capabilities
 
     @pytest.fixture
     def subject(self, mongo):
-        return sink_subject(MongoUpsertSink, read_upserts, mongo, "output")
+        return sink_subject(MongoUpsertSink, read_upserts, mongo, NAME)
 
 
 def test_upsert_suite_refuses_the_inserting_sink(pytester):

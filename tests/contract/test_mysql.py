@@ -15,28 +15,31 @@ from rig.contracts import (
     SinkContract,
     UpsertContract,
 )
+from tests.contract.awkward import (
+    NAME,
+    AwkwardCheckpointStore,
+    AwkwardSink,
+)
 from tests.contract.support import sink_subject
 
-TABLE = "My `table` 100%s"
 
-
-class TestMySQLSink(SinkContract):
+class TestMySQLSink(SinkContract, AwkwardSink):
     capabilities = MySQLSink.capabilities
 
     @pytest.fixture
     def subject(self, mysql):
-        return sink_subject(MySQLSink, read_table, mysql, TABLE)
+        return sink_subject(MySQLSink, read_table, mysql, NAME)
 
 
-class TestMySQLUpsertSink(UpsertContract):
+class TestMySQLUpsertSink(UpsertContract, AwkwardSink):
     capabilities = MySQLUpsertSink.capabilities
 
     @pytest.fixture
     def subject(self, mysql):
-        return sink_subject(MySQLUpsertSink, read_upserts, mysql, TABLE)
+        return sink_subject(MySQLUpsertSink, read_upserts, mysql, NAME)
 
 
-class TestMySQLCheckpointStore(CheckpointStoreContract):
+class TestMySQLCheckpointStore(CheckpointStoreContract, AwkwardCheckpointStore):
     @pytest.fixture
     def subject(self, mysql):
-        return CheckpointStoreSubject(partial(MySQLCheckpointStore, mysql.url))
+        return CheckpointStoreSubject(partial(MySQLCheckpointStore, mysql.url, NAME))

@@ -8,9 +8,10 @@ import pytest
 from rig.adapters.files import staged_files
 from rig.adapters.parquet import ParquetSink, ParquetSource, read_parquet
 from rig.contracts import SinkContract, SinkSubject, SourceContract, SourceSubject
+from tests.contract.awkward import NAME, AwkwardSink, AwkwardSource
 
 
-class TestParquetSink(SinkContract):
+class TestParquetSink(SinkContract, AwkwardSink):
     capabilities = ParquetSink.capabilities
 
     @pytest.fixture
@@ -22,12 +23,12 @@ class TestParquetSink(SinkContract):
         )
 
 
-class TestParquetSource(SourceContract):
+class TestParquetSource(SourceContract, AwkwardSource):
     capabilities = ParquetSource.capabilities
 
     @pytest.fixture
     def subject(self, tmp_path):
-        paths = (tmp_path / f"{number:06}.parquet" for number in count())
+        paths = (tmp_path / f"{number:06}{NAME}.parquet" for number in count())
 
         def write(records):
             rows = [{"value": record.value, "key": record.key} for record in records]

@@ -26,9 +26,14 @@ from rig.contracts import (
     SourceSubject,
     UpsertContract,
 )
+from tests.contract.awkward import (
+    NAME,
+    AwkwardCheckpointStore,
+    AwkwardJournal,
+    AwkwardSink,
+    AwkwardSource,
+)
 from tests.contract.support import opened, sink_subject
-
-TABLE = 'My "table" {of} 100%s'
 
 
 @pytest.fixture
@@ -46,23 +51,23 @@ def begin_copy(postgres):
         yield begin
 
 
-class TestPostgresSink(SinkContract):
+class TestPostgresSink(SinkContract, AwkwardSink):
     capabilities = PostgresSink.capabilities
 
     @pytest.fixture
     def subject(self, postgres):
-        return sink_subject(PostgresSink, read_table, postgres, TABLE)
+        return sink_subject(PostgresSink, read_table, postgres, NAME)
 
 
-class TestPostgresUpsertSink(UpsertContract):
+class TestPostgresUpsertSink(UpsertContract, AwkwardSink):
     capabilities = PostgresUpsertSink.capabilities
 
     @pytest.fixture
     def subject(self, postgres):
-        return sink_subject(PostgresUpsertSink, read_upserts, postgres, TABLE)
+        return sink_subject(PostgresUpsertSink, read_upserts, postgres, NAME)
 
 
-class TestPostgresSource(SourceContract):
+class TestPostgresSource(SourceContract, AwkwardSource):
     capabilities = PostgresSource.capabilities
 
     @pytest.fixture
@@ -83,13 +88,13 @@ class TestPostgresSource(SourceContract):
         return SourceSubject(create, write, begin=begin, trim=trim)
 
 
-class TestPostgresCheckpointStore(CheckpointStoreContract):
+class TestPostgresCheckpointStore(CheckpointStoreContract, AwkwardCheckpointStore):
     @pytest.fixture
     def subject(self, postgres):
-        return CheckpointStoreSubject(partial(PostgresCheckpointStore, postgres.url))
+        return CheckpointStoreSubject(partial(PostgresCheckpointStore, postgres.url, NAME))
 
 
-class TestPostgresJournal(ReplaySourceContract):
+class TestPostgresJournal(ReplaySourceContract, AwkwardJournal):
     @pytest.fixture
     def subject(self, postgres, begin_copy):
         def begin(entries):

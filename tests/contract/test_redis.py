@@ -13,6 +13,12 @@ from rig.contracts import (
     SourceSubject,
     UpsertContract,
 )
+from tests.contract.awkward import (
+    NAME,
+    AwkwardCheckpointStore,
+    AwkwardSink,
+    AwkwardSource,
+)
 from tests.contract.support import drain, opened, sink_subject
 
 
@@ -22,15 +28,15 @@ def client(redis):
         yield client
 
 
-class TestRedisUpsertSink(UpsertContract):
+class TestRedisUpsertSink(UpsertContract, AwkwardSink):
     capabilities = RedisUpsertSink.capabilities
 
     @pytest.fixture
     def subject(self, redis):
-        return sink_subject(RedisUpsertSink, read_hash, redis, "output")
+        return sink_subject(RedisUpsertSink, read_hash, redis, NAME)
 
 
-class TestRedisStreamSource(SourceContract):
+class TestRedisStreamSource(SourceContract, AwkwardSource):
     capabilities = RedisStreamSource.capabilities
 
     @pytest.fixture
@@ -39,32 +45,32 @@ class TestRedisStreamSource(SourceContract):
             with client.pipeline() as together:
                 for record in records:
                     value = {} if record.value is None else {"value": record.value}
-                    together.xadd("input", {"key": record.key, **value})
+                    together.xadd(NAME, {"key": record.key, **value})
                 together.execute()
 
         return SourceSubject(
-            partial(RedisStreamSource, redis.url, "input"),
+            partial(RedisStreamSource, redis.url, NAME),
             write,
-            trim=partial(client.xtrim, "input", 0, approximate=False),
-            write_malformed=partial(client.xadd, "input", {"no key": ""}),
+            trim=partial(client.xtrim, NAME, 0, approximate=False),
+            write_malformed=partial(client.xadd, NAME, {"no key": ""}),
         )
 
 
-class TestRedisCheckpointStore(CheckpointStoreContract):
+class TestRedisCheckpointStore(CheckpointStoreContract, AwkwardCheckpointStore):
     @pytest.fixture
     def subject(self, redis):
-        return CheckpointStoreSubject(partial(RedisCheckpointStore, redis.url))
+        return CheckpointStoreSubject(partial(RedisCheckpointStore, redis.url, NAME))
 
 
 def test_deleted_entry_is_a_hole_but_a_deleted_stream_is_a_loss(redis, client):
-    ids = [client.xadd("input", {"key": key}) for key in "abc"]
-    with opened(RedisStreamSource(redis.url, "input", bounded=True), None) as source:
+    ids = [client.xadd(NAME, {"key": key}) for key in "abc"]
+    with opened(RedisStreamSource(redis.url, NAME, bounded=True), None) as source:
         assert len(drain(source)) == 3
-        ids += [client.xadd("input", {"key": key}) for key in "de"]
-        client.xdel("input", ids[3])
+        ids += [client.xadd(NAME, {"key": key}) for key in "de"]
+        client.xdel(NAME, ids[3])
         assert drain(source) == [Record("e", None)]
-        client.xtrim("input", 0, approximate=False)
+        client.xtrim(NAME, 0, approximate=False)
         assert drain(source) == []
-        client.delete("input")
+        client.delete(NAME)
         with pytest.raises(InputLost, match="was deleted"):
             source.poll()

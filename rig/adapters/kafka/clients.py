@@ -12,6 +12,7 @@ TIMEOUT = 30.0
 PROMPT = {
     "retry.backoff.ms": 10,
     "reconnect.backoff.ms": 10,
+    "reconnect.backoff.max.ms": 200,
     "enable.sparse.connections": False,
     "enable.metrics.push": False,
 }
@@ -34,7 +35,9 @@ def producer(url: str, topic: str, settings: dict[str, Any]) -> Producer:
     # A client that needs its broker before it has met one waits half a second to ask again.
     # The first answer may come on the bootstrap connection, which is then closed.
     for _ in range(2):
-        client.list_topics(topic, TIMEOUT)
+        problem = client.list_topics(topic, TIMEOUT).topics[topic].error
+    if problem and problem.code() == KafkaError.TOPIC_EXCEPTION:
+        raise KafkaException(problem)
     return client
 
 
@@ -47,6 +50,18 @@ def produce(client: Producer, topic: str, records: Iterable[Record]) -> None:
                 break
             except BufferError:
                 client.poll(0.01)
+
+
+def flush(client: Producer, outcomes: Iterable[KafkaError | None]) -> None:
+    """Deliver what is queued, or raise. The driver's own flush succeeds when deliveries fail.
+
+    `outcomes` is what the delivery reports said, and is read only once they are all in.
+    """
+    undelivered = client.flush(TIMEOUT)
+    if failure := next(filter(None, outcomes), None):
+        raise KafkaException(failure)
+    if undelivered:
+        raise TimeoutError(f"{undelivered} records were not delivered within {TIMEOUT} s.")
 
 
 def consumer(url: str) -> Consumer:

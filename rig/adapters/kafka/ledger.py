@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property, partial
 
 import msgspec
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    KafkaError,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, Producer, TopicPartition
 
-from rig.adapters.kafka.clients import TIMEOUT, consumer, is_end, produce, producer
+from rig.adapters.kafka.clients import TIMEOUT, consumer, flush, is_end, produce, producer
+from rig.adapters.kafka.transactions import Transactions
 from rig.connector import Record, StagedDataLost
 
 DATA, MARKERS = 0, 1
@@ -24,6 +21,8 @@ class Ledger:
 
     def __init__(self, url: str, topic: str) -> None:
         self._url, self._topic = url, topic
+        with Transactions(url, TIMEOUT) as broker:
+            broker.fence(topic)
         self._producer = producer(url, topic, {"transactional.id": topic})
         self._producer.init_transactions(TIMEOUT)
         self._unpublished: dict[str, Sequence[Record]] = {}
@@ -33,20 +32,24 @@ class Ledger:
         }
 
     def stage(self, name: str, records: Sequence[Record]) -> list[int]:
-        """Return the offsets of the chunks that hold the records."""
+        """Return the offsets of the chunks that hold the records.
+
+        This needs no transaction: if it is cut short, nobody ever has the stage's handle.
+        """
         data = msgspec.json.encode(records)
-        offsets: list[int] = []
-        with self._transaction(name, "staged"):
-            for start in range(0, len(data), CHUNK_BYTES):
-                self._producer.produce(
-                    self._topic,
-                    data[start : start + CHUNK_BYTES],
-                    name,
-                    DATA,
-                    on_delivery=lambda error, chunk: offsets.append(chunk.offset() or 0),
-                )
-        self._unpublished[name] = records
-        return offsets
+        reports: list[Message] = []
+        send = partial(
+            self._stager.produce,
+            self._topic,
+            key=name,
+            on_delivery=lambda error, message: reports.append(message),
+        )
+        send(value="staged", partition=MARKERS)
+        for start in range(0, len(data), CHUNK_BYTES):
+            send(value=data[start : start + CHUNK_BYTES], partition=DATA)
+        flush(self._stager, map(Message.error, reports))
+        self.states[name], self._unpublished[name] = "staged", records
+        return [report.offset() or 0 for report in reports if report.partition() == DATA]
 
     def publish(self, name: str, offsets: list[int], output: str) -> None:
         records = self._unpublished.pop(name, None) or self._load(name, offsets)
@@ -57,6 +60,10 @@ class Ledger:
         self._unpublished.pop(name, None)
         with self._transaction(name, "discarded"):
             pass
+
+    @cached_property
+    def _stager(self) -> Producer:
+        return producer(self._url, self._topic, {})
 
     @contextmanager
     def _transaction(self, name: str, state: str) -> Iterator[None]:

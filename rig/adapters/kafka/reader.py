@@ -1,11 +1,29 @@
 """What a read-committed outsider sees in a topic."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from rig.adapters.kafka.readback import Tail
 from rig.connector import Record
 
 
+@contextmanager
+def reading(url: str, topic: str) -> Iterator[Callable[[], list[Record]]]:
+    """Give `read_records` as a function that fetches only what is new since its last call."""
+    records: list[Record] = []
+
+    def read() -> list[Record]:
+        for messages in tail.drain_messages():
+            for message in messages:
+                key, value = message.key() or b"", message.value()
+                records.append(Record(key.decode(), None if value is None else value.decode()))
+        return list(records)
+
+    with Tail(url, topic) as tail:
+        yield read
+
+
 def read_records(url: str, topic: str) -> list[Record]:
     """Read to a proven end. Raises TimeoutError if a transaction stays open."""
-    with Tail(url, topic) as tail:
-        pairs = [(m.key() or b"", m.value()) for batch in tail.drain_messages() for m in batch]
-    return [Record(key.decode(), None if value is None else value.decode()) for key, value in pairs]
+    with reading(url, topic) as read:
+        return read()

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError
 
-from rig.adapters.kafka.clients import TIMEOUT, produce, producer
+from rig.adapters.kafka.clients import flush, produce, producer
 from rig.connector import Capabilities, Context, Guarantee, Record, Sink
 
 
@@ -15,7 +15,6 @@ class KafkaSink(Sink):
         self._url, self._topic = url, topic
 
     def open(self, context: Context) -> None:
-        # The driver's flush succeeds even when deliveries fail, so failures are collected here.
         failures: list[KafkaError] = []
         self._failures = failures
         self._producer = producer(
@@ -32,11 +31,7 @@ class KafkaSink(Sink):
         self._producer.poll(0)
 
     def flush(self) -> None:
-        undelivered = self._producer.flush(TIMEOUT)
-        if self._failures:
-            raise KafkaException(self._failures[0])
-        if undelivered:
-            raise TimeoutError(f"{undelivered} records were not delivered within {TIMEOUT} s.")
+        flush(self._producer, self._failures)
 
     def close(self) -> None:
         # Releasing the producer ends it without waiting for a broker that may be down.

@@ -23,7 +23,8 @@ class MySQLSink(StagingSink):
 
     def __init__(self, url: str, table: str) -> None:
         # XA transactions belong to the server, so the database is part of the target.
-        super().__init__(urlsplit(url).path, table)
+        self._database = urlsplit(url).path.lstrip("/")
+        super().__init__(self._database, table)
         self._url, self._table = url, identifier(table)
 
     def connect(self) -> None:
@@ -47,7 +48,8 @@ class MySQLSink(StagingSink):
         return {"name": name}
 
     def staged(self) -> list[Handle]:
-        return [{"name": row[3].decode("latin-1")} for row in self._session.execute("XA RECOVER")]
+        xids = (row[3].decode("latin-1") for row in self._session.execute("XA RECOVER"))
+        return [{"name": xid.partition("@")[0]} for xid in xids]
 
     def commit(self, handle: Handle) -> None:
         name = handle["name"]
@@ -59,8 +61,9 @@ class MySQLSink(StagingSink):
         self._settle("ROLLBACK", handle["name"])
 
     def _xa(self, verb: str, name: str) -> None:
-        # Each half of an id takes 64 bytes.
-        self._session.execute(f"XA {verb} %s, %s", name[:64], name[64:])
+        # Only its id can tell an administrator where a transaction belongs. Each half has 64 bytes.
+        xid = f"{name}@{self._database}".encode()
+        self._session.execute(f"XA {verb} X'{xid[:64].hex()}', X'{xid[64:128].hex()}'")
 
     def _settle(self, verb: str, name: str) -> bool:
         """Commit or roll back. Return False if the transaction had already ended."""

@@ -11,6 +11,6 @@ def read_parquet(directory: str | Path) -> list[Record]:
     files = sorted(map(str, Path(directory).glob("*.parquet")))
     if not files:
         return []
-    with duckdb.connect() as connection:
+    with duckdb.cursor() as connection:
         rows = connection.execute("SELECT key, value FROM read_parquet(?)", [files]).fetchall()
     return [Record(*row) for row in rows]

@@ -7,7 +7,7 @@ from typing import Any
 from rig.adapters._objects import to_json_lines
 from rig.adapters._staging import Handle, StagingSink, two_phase_claim
 from rig.connector import Record, StagedDataLost
-from rig.servers.recipes.s3 import connect
+from rig.servers.recipes.s3 import connect, uploads
 
 PART_BYTES = 5 * 2**20
 """The least that S3 takes for any part but the last."""
@@ -37,10 +37,10 @@ class S3Sink(StagingSink):
 
     def staged(self) -> Iterator[Handle]:
         # The whole bucket, because MinIO takes a prefix here for an exact key.
-        for page in self._s3.get_paginator("list_multipart_uploads").paginate(Bucket=self._bucket):
-            for upload in page.get("Uploads", []):
-                name = upload["Key"].removeprefix(self._prefix).removesuffix(".jsonl")
-                yield {"name": name, "upload": upload["UploadId"]}
+        for key, upload in uploads(self._s3, self._bucket):
+            if key.startswith(self._prefix):
+                name = key.removeprefix(self._prefix).removesuffix(".jsonl")
+                yield {"name": name, "upload": upload}
 
     def commit(self, handle: Handle) -> None:
         target = self._object(handle["name"])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rig.servers import urls
 from rig.servers.namespace import Namespace
-from rig.servers.recipe import LOOPBACK, Recipe, Site
+from rig.servers.recipe import LOOPBACK, Recipe, ServerError, Site
 from rig.servers.server import Server
 
 if TYPE_CHECKING:
@@ -66,7 +66,16 @@ class MySQLNamespace(Namespace):
             if cursor.execute("XA RECOVER") and self.leftovers():
                 self._roll_back(cursor)
             cursor.execute("SET lock_wait_timeout = 20, innodb_lock_wait_timeout = 20")
-            cursor.execute(f"DROP DATABASE {self.name}")
+            try:
+                cursor.execute(f"DROP DATABASE {self.name}")
+            except pymysql.OperationalError as error:
+                if error.args[0] not in _LOCKED:
+                    raise
+                raise ServerError(
+                    f"A prepared transaction locks the database {self.name}. On a server of yours "
+                    "the rig rolls one back only if its id holds that name, as `context.job` does. "
+                    "Find it with XA RECOVER, roll it back, and drop the database."
+                ) from error
 
     def _roll_back(self, cursor: Any) -> None:
         import pymysql

@@ -47,18 +47,21 @@ class Redis(Recipe):
 
     @contextmanager
     def namespace(self, server: Server, name: str) -> Iterator[Namespace]:
-        with connect(server.url) as admin:
-            number = self._claim_empty_database(admin, name)
+        with connect(server.url) as users:
+            home = users.get_connection_kwargs().get("db", 0)
+        # Always in database 0, so that rigs with different URLs see each other's claims.
+        claims = urls.with_path(server.url, "0")
+        with connect(claims) as admin:
+            number = self._claim_empty_database(admin, name, home)
         url = urls.with_path(server.url, str(number))
         try:
             yield Namespace(server, name, url)
         finally:
-            with connect(url) as client, connect(server.url) as admin:
+            with connect(url) as client, connect(claims) as admin:
                 client.flushdb()
                 admin.delete(f"stream-rig:claim:{number}")
 
-    def _claim_empty_database(self, admin: Any, name: str) -> int:
-        home = admin.get_connection_kwargs().get("db", 0)
+    def _claim_empty_database(self, admin: Any, name: str, home: int) -> int:
         # From the top, because applications take the low numbers.
         for number in range(int(admin.config_get("databases")["databases"]) - 1, 0, -1):
             claim = f"stream-rig:claim:{number}"

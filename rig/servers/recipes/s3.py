@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
+from urllib.parse import unquote_plus
 
 from rig.servers import urls
 from rig.servers.namespace import Namespace
@@ -31,6 +32,20 @@ def connect(url: str, **options: Any) -> Any:
     return session.client("s3", endpoint_url=url, **{"config": config, **options})
 
 
+def uploads(client: Any, bucket: str) -> Iterator[tuple[str, str]]:
+    """Yield the key and id of each unfinished upload. MinIO adds those of other buckets."""
+    markers: dict[str, str] = {}
+    while True:
+        # XML cannot carry every key. Here boto3 does not decode them, not even to turn a page.
+        page = client.list_multipart_uploads(Bucket=bucket, EncodingType="url", **markers)
+        for upload in page.get("Uploads", []):
+            yield unquote_plus(upload["Key"]), upload["UploadId"]
+        if not page.get("IsTruncated"):
+            return
+        key = unquote_plus(page["NextKeyMarker"])
+        markers = {"KeyMarker": key, "UploadIdMarker": page["NextUploadIdMarker"]}
+
+
 def _separate(url: str) -> tuple[str, dict[str, str]]:
     parts = urls.split(url)
     key, secret = urls.credentials(url)
@@ -47,21 +62,21 @@ class S3Namespace(Namespace):
 
     def leftovers(self) -> list[str]:
         with closing(connect(self.direct_url, **self.options)) as client:
-            return [f"multipart upload of {upload['Key']!r}" for upload in self._uploads(client)]
+            return [f"multipart upload of {key!r}" for key, _ in self._uploads(client)]
 
     def empty(self, client: Any) -> None:
-        for upload in self._uploads(client):
-            client.abort_multipart_upload(
-                Bucket=self.bucket, Key=upload["Key"], UploadId=upload["UploadId"]
-            )
+        for key, upload in list(self._uploads(client)):
+            client.abort_multipart_upload(Bucket=self.bucket, Key=key, UploadId=upload)
         pages = client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket)
         # One at a time, because old MinIO and new boto3 disagree on the bulk call's checksum.
         for key in [item["Key"] for page in pages for item in page.get("Contents", [])]:
             client.delete_object(Bucket=self.bucket, Key=key)
 
-    def _uploads(self, client: Any) -> list[Any]:
-        pages = client.get_paginator("list_multipart_uploads").paginate(Bucket=self.bucket)
-        return [upload for page in pages for upload in page.get("Uploads", [])]
+    def _uploads(self, client: Any) -> Iterator[tuple[str, str]]:
+        for key, upload in uploads(client, self.bucket):
+            with suppress(client.exceptions.NoSuchUpload):
+                client.list_parts(Bucket=self.bucket, Key=key, UploadId=upload, MaxParts=1)
+                yield key, upload
 
 
 class S3(Recipe):
