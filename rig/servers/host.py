@@ -5,7 +5,7 @@ import socket
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -97,6 +97,9 @@ def reserve_ports(names: Sequence[str]) -> Iterator[dict[str, int]]:
                     trial.bind((LOOPBACK, port))
             except OSError:
                 continue
+            # MinIO also listens on the other loopback address, unless it finds that one taken.
+            with suppress(OSError):
+                held.enter_context(socket.socket(socket.AF_INET6)).bind(("::1", port))
             ports.append(port)
             if len(ports) == len(names):
                 yield dict(zip(names, ports, strict=True))

@@ -118,8 +118,7 @@ def test_server_listens_on_loopback_only(own):
     keeper = RemoteKeeper._process(own.server.keeper)
     sockets = [s for child in keeper.children(recursive=True) for s in child.net_connections()]
     listening = {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN}
-    # MinIO cannot be kept off the other loopback address.
-    assert listening - {"::1"} == {"127.0.0.1"}
+    assert listening == {"127.0.0.1"}
 
 
 def test_paused_server_answers_once_resumed(redis):
