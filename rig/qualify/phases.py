@@ -122,11 +122,11 @@ def recover(trial: Trial, after: str) -> float | None:
             return None
         raise trial.stalled(f"after {after}")
     seconds = time.monotonic() - began if caught_up() else None
-    _await_stragglers(trial)
+    await_stragglers(trial)
     return seconds
 
 
-def _await_stragglers(trial: Trial) -> None:
+def await_stragglers(trial: Trial) -> None:
     """Rows that later ones have overtaken are lost, unless they come soon."""
     trial.audit()
     if not (trace := trial.trace):

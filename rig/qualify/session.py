@@ -149,7 +149,7 @@ class Session:
             trial = Trial(self._context, on)
             complete = False
             try:
-                self._inject(trial)
+                self.disturb(trial)
                 self._seen_early = trial.broken
                 complete = phases.finish(trial)
             finally:
@@ -157,7 +157,8 @@ class Session:
                 trial.feeder.stop()
                 self._save(trial, complete)
 
-    def _inject(self, trial: Trial) -> None:
+    def disturb(self, trial: Trial) -> None:
+        """All that a trial does before its input is closed."""
         job, schedule = self._context.job, self._schedule
         trial.burst()
         trial.abort_input()
@@ -188,6 +189,7 @@ class Session:
             folder.save_rows(folder.expected, job.expected(fed, closed=True))
         folder.save_rows(folder.observed, trial.watch.lines)
         trial.sample()
+        trial.stage.save_requests(folder.logs / "requests.txt", folder.setup.started)
         folder.record(Ending(folder.now(), job.size or fed, complete, job.may_lack(fed)))
 
     def _problem(self, verdict: Verdict, text: str, hint: str = "") -> None:

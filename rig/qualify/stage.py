@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from contextlib import ExitStack
+from pathlib import Path
 from typing import cast
 
 from rig.adapters._output import Shape, output_class
@@ -12,6 +13,8 @@ from rig.servers import Pool, ServerError
 from rig.servers.discovery import names
 from rig.servers.recipes.kafka import KafkaNamespace
 from rig.servers.server import url_variable
+
+_SAVED_REQUESTS = 1000
 
 
 class Stage:
@@ -71,6 +74,17 @@ class Stage:
         carrier = self.output.carrier
         requests = self.requests(since, self.store)
         return any(r.name == carrier if carrier else not r.background for r in requests)
+
+    def save_requests(self, path: Path, origin: float) -> None:
+        """The last of them, which show where a pipeline that hangs has got to."""
+        lines = sorted(
+            (request.time - origin, number, request.connection, request.name)
+            for number, own in enumerate(self.proxies)
+            for proxy in own.values()
+            for request in [r for r in proxy.requests if not r.background][-_SAVED_REQUESTS:]
+        )
+        form = "{:.3f} s  instance {}  connection {}  {}\n"
+        path.write_text("".join(form.format(*line) for line in lines))
 
     def disarm(self) -> None:
         for proxy in self.all_proxies():

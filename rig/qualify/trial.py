@@ -4,6 +4,7 @@ All of it is driven from one thread. Whoever waits calls `wait`, which restarts 
 looks at the output and paces the input.
 """
 
+import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,7 +18,7 @@ from rig.qualify.groups import Groups
 from rig.qualify.job import Job, WorkloadJob
 from rig.qualify.log import Log
 from rig.qualify.options import Options
-from rig.qualify.result import Sample, Vanished, Verdict
+from rig.qualify.result import Note, Sample, Vanished, Verdict
 from rig.qualify.stage import Stage
 from rig.qualify.supervisor import Supervisor
 from rig.qualify.trace import Trace
@@ -28,6 +29,10 @@ _MAX_LAG = 300
 """Input slows to a trickle when the output is this many events behind."""
 _SILENCE_SECONDS = 5
 """After this long without progress, the servers are asked whether they are to blame."""
+_STUCK_PRODUCER = (
+    "The rig restarted the pipeline when it hung in send_offsets_to_transaction after losing its "
+    "broker. That is a bug in librdkafka: https://github.com/confluentinc/librdkafka/issues/5511"
+)
 
 
 class Stop(Exception):
@@ -136,21 +141,42 @@ class Trial:
         """As `wait`, until the deadline, which starts again each time `progress` changes."""
         progress = progress or (lambda: self.watch.advances)
         seconds = seconds or self.options.deadline
-        idle, before = 0.0, progress()
+        idle, before, forgiven = 0.0, progress(), False
         while True:
             step = min(_SILENCE_SECONDS, seconds - idle)
             if self.wait(lambda: done() or progress() != before, step, hasty):  # noqa: B023
                 if done():
                     return True
-                idle, before = 0.0, progress()
+                idle, before, forgiven = 0.0, progress(), False
                 continue
             if hasty and self.broken:
                 return False
             self.stage.check_servers()
+            if not forgiven and (forgiven := self._free_stuck_producers()):
+                continue
             if (idle := idle + step) >= seconds:
                 if self._read_error:
                     raise ConnectionError(f"The output cannot be read: {self._read_error}")
                 return False
+
+    def _free_stuck_producers(self) -> bool:
+        """With a single broker, one lost connection is the loss of all, and librdkafka then hangs.
+
+        That is the rig's doing more than the pipeline's, so just this hang is forgiven.
+        """
+        freed = False
+        for instance, proxies in zip(self.supervisor.instances, self.stage.proxies, strict=True):
+            log = [request for request in proxies["kafka"].requests if not request.background]
+            if not log or log[-1].name != "kafka.AddOffsetsToTxn" or not instance.launch:
+                continue
+            waited = instance.launch.started < log[-1].time < time.time() - _SILENCE_SECONDS / 2
+            earlier = [request for request in log[:-1] if request.time > instance.launch.started]
+            # It takes a group coordinator that was found before the loss.
+            if waited and any(request.name == "kafka.TxnOffsetCommit" for request in earlier):
+                instance.launch.send(signal.SIGKILL)
+                self.folder.record(Note(_STUCK_PRODUCER))
+                freed = True
+        return freed
 
     def stalled(self, when: str) -> Stop:
         deadline, exits = self.options.deadline, self.supervisor.exits

@@ -11,7 +11,7 @@ SUBJECTS = [
     ("mysql", "running-total", "exactly-once", "atomic", [], "mysql.COMMIT"),
     ("redis", "latest", "exactly-once", "atomic", ["account"], "redis.EXEC"),
     ("s3", "running-total", "exactly-once", "atomic", [], "s3.PutObject"),
-    ("mongo", "latest", "effectively-once", "acknowledged", ["account"], "mongo.update"),
+    ("mongo", "copy", "effectively-once", "acknowledged", ["id"], "mongo.update"),
     ("cassandra", "copy", "effectively-once", "acknowledged", ["id"], "cassandra.INSERT"),
 ]
 subjects = pytest.mark.parametrize(
@@ -64,6 +64,12 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
     assert result.passed, result
     assert fired(result) == faults
     assert all(fault.recovery is not None for fault in result.faults)
+
+
+def test_a_transactional_producer_that_loses_its_only_broker_passes(quickly):
+    command = pipeline("correct", "transactions", "kafka", "copy")
+    result = quickly(command, workload="copy", to="kafka", replay=["drop-request:kafka.Produce"])
+    assert result.passed, result
 
 
 def test_instances_leave_and_join(quickly):
