@@ -78,9 +78,10 @@ class Injection:
         fault, instance = self._strike(Action.HOLD)
         periods = [target.period for target in self._traffic.targets]
         self._trial.rest(min(_BRIEF_SECONDS + max(periods, default=_LONGEST_STALL), _LONGEST_STALL))
-        fault.discarded = True
         with suppress(FaultNotProven):  # It may have given up by itself.
             self._launch(instance).kill()
+        fault.discarded = True
+        fault.release()
         return f"{fault}, and then killed; the server never saw it"
 
     def _recovery_kill(self) -> str:

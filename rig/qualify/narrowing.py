@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-_MOST_RUNS = 8
+_MOST_RUNS = 12
 
 
 def narrow(
