@@ -1,5 +1,6 @@
 """The user's own input file, read as the oracle reads files."""
 
+import codecs
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -77,21 +78,38 @@ def _read(path: str, named: Sequence[str]) -> list[bytes]:
         database.query("SET preserve_insertion_order = true")
         table = open_table(database, path, "input", named)
         if isinstance(table, JsonLines):
-            [(flagged,)] = database.query(f"SELECT count(*) FROM {table.source()} WHERE broken")
-            text = table.path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-            lines = list(filter(None, map(bytes.strip, text.split(b"\n"))))
-        else:
-            values = ", ".join(map(table.as_json, range(len(table.names))))
-            rows = database.query(f"SELECT {values} FROM {table.source()}")
-            flagged, lines = 0, list(_objects(table.names, rows))
-        broken, examples = table.unparseable(flagged)
+            return list(_json_lines(table.path.read_bytes(), path))
+        values = ", ".join(map(table.as_json, range(len(table.names))))
+        rows = database.query(f"SELECT {values} FROM {table.source()}")
+        broken, examples = table.unparseable(0)
     if broken:
-        raise BadInput(f"Cannot read {path}: {''.join(examples[:1]) or 'a line is not JSON'}")
-    return lines
+        raise BadInput(f"Cannot read {path}: {examples[0]}")
+    return list(_objects(table.names, rows))
+
+
+def _json_lines(text: bytes, path: str) -> Iterator[bytes]:
+    """Stricter than the oracle, as a pipeline's parser may be."""
+    decode = msgspec.json.Decoder(dict[str, Any]).decode
+    for number, line in enumerate(text.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+        if line := line.strip():
+            try:
+                decode(line)
+            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                raise BadInput(f"Cannot read {path}: line {number}: {error}") from error
+            yield line
 
 
 def _objects(names: Sequence[str], rows: list[tuple[Any, ...]]) -> Iterator[bytes]:
+    # A separator at the end of each line makes a column with neither a name nor a value.
+    kept = [
+        (place, name)
+        for place, name in enumerate(names)
+        if name != f"(column {place + 1})" or any(row[place] for row in rows)
+    ]
     for row in rows:
-        # JSON has no way to spell a number that is not finite.
-        values = (None if v in (None, "nan", "inf", "-inf") else msgspec.Raw(v) for v in row)
-        yield msgspec.json.encode(dict(zip(names, values, strict=True)))
+        yield msgspec.json.encode({name: _as_json(row[place]) for place, name in kept})
+
+
+def _as_json(value: str | None) -> msgspec.Raw | None:
+    """JSON has no way to spell a number that is not finite."""
+    return None if value is None or value.lstrip("-") in ("nan", "inf") else msgspec.Raw(value)

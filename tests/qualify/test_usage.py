@@ -68,7 +68,7 @@ def test_json_lines_are_fed_as_they_are_written(tmp_path):
 
 
 def test_csv_cells_stay_text(tmp_path):
-    (path := tmp_path / "in.csv").write_text('Orders\nID;note\n007;"a;b"\n2;\n1;""\n')
+    (path := tmp_path / "in.csv").write_text('Orders\nID;note;\n007;"a;b";\n2;;\n1;"";\n')
     assert [json.loads(message.value) for message in messages(path)] == [
         {"ID": "007", "note": "a;b"},
         {"ID": "2", "note": None},
@@ -90,6 +90,7 @@ def test_parquet_keeps_its_types_and_order_and_a_key_keeps_its_partition(tmp_pat
     [
         ('{"id": 1}\n{"id": \n{"id": 3}\n', "line 2"),
         ("id,x\n1,2\n3,4,5\n6,7\n8,9\n", "line 3"),
+        ('{"id": 1}\n{"id": 2}\n\n{"id": NaN}\n', "line 4"),
         ("id,x\n", "has 0 rows"),
     ],
 )
