@@ -166,7 +166,14 @@ def finish(trial: Trial) -> bool:
         trial.folder.phase("waiting for late output")
         settle(trial)
     trial.folder.phase("reading the output")
-    stop(trial)
+    try:
+        stop(trial)
+    except TimeoutError as error:
+        if not trial.broken:
+            hint = "What it holds or hides is unknown. Lower transaction.timeout.ms."
+            raise Stop(Verdict.INCONCLUSIVE, str(error), hint) from error
+        # The defect stands, whatever becomes of the transaction.
+        return complete and not trial.audited.awaited
     return complete
 
 

@@ -215,9 +215,9 @@ class Trial:
         self.audit()
 
     def look(self, final: bool = False) -> None:
-        output = self.stage.output
+        output, timeout = self.stage.output, self.patience if self.broken else self.options.deadline
         try:
-            lines = tally(output.read_to_end(self.options.deadline) if final else output.read())
+            lines = tally(output.read_to_end(timeout) if final else output.read())
         except Exception as error:
             if final:
                 raise

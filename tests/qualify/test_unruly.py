@@ -57,6 +57,19 @@ def test_a_late_repeat_of_the_very_last_row_is_found(copy, when):
     assert found(result) == {"duplicate": 1}
 
 
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    ("faults", "verdict", "reason"),
+    [([], "INCONCLUSIVE", "still open"), (["kill-before:kafka.OffsetCommit"], "FAIL", "duplicate")],
+)
+def test_a_transaction_left_open_spoils_a_pass_but_not_a_fail(quickly, faults, verdict, reason):
+    command = pipeline("unruly", "leaves-a-transaction-open")
+    result = quickly(command, workload="copy", to="kafka", replay=faults, deadline=10)
+    assert result.verdict == verdict, result
+    assert reason in result.reason
+    assert len(result.problems) == (verdict != "FAIL")
+
+
 def test_children_are_killed_and_a_flood_is_cut(start_rig):
     rig = start_rig("redis")
     rig.qualify("--workload copy --to redis --budget 0", pipeline("unruly", "forks-and-floods"))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import logic
 import stores
-from correct import atomic
+from correct import acknowledged, atomic
 
 
 def copy(store=None):
@@ -62,6 +62,21 @@ def repeats_its_last_row_when_idle():
         time.sleep(0.05)
     store.write(store.last[0])
     signal.pause()
+
+
+def leaves_a_transaction_open():
+    """A copy to Kafka that at SIGTERM writes one more row, and neither commits nor aborts it."""
+
+    def leave(*_):
+        settings = {"transactional.id": f"{os.environ['RIG_JOB']}-last"}
+        store = stores.connect("kafka", **settings)
+        store.producer.init_transactions()
+        store.producer.begin_transaction()
+        store.write([{"id": 0}])
+        os._exit(0)
+
+    signal.signal(signal.SIGTERM, leave)
+    acknowledged(stores.connect("kafka"), logic.copy)
 
 
 def repeats_its_last_row_at_sigterm():
