@@ -230,6 +230,7 @@ def stop(trial: Trial) -> None:
         with suppress(TimeoutError):  # A request may wait for ever on a prepared transaction.
             proxy.settle()
     trial.stage.check_servers()
+    trial.groups.expire()  # The next job may use the same group.
     trial.look(final=True)
     if leftovers := trial.stage.namespaces[trial.stage.store].leftovers():
         trial.folder.record(Note(f"The pipeline left behind: {'; '.join(leftovers[:5])}."))

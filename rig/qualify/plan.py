@@ -17,6 +17,8 @@ AT_SERVERS = ("server-pause", "server-restart")
 AT_PROCESSES = ("kill", "sigterm", "idle-restart", "rebalance", "wipe-state")
 FAMILIES = (*AT_REQUESTS, *AT_PROCESSES, *AT_SERVERS)
 
+_FREQUENT = 2.0
+"""A request that comes within this many seconds is worth waiting for more than once."""
 _SPELLING = re.compile(r"([a-z-]+)(?::(([a-z0-9_]+)(\.\w+)?))?(?:@([1-9][0-9]{0,5}))?")
 
 
@@ -49,31 +51,42 @@ def systematic(traffic: Traffic, servers: Sequence[str], instances: int) -> list
     commits = [target for target in traffic.targets if target.commit_like]
     writes = [target for target in traffic.targets if not target.commit_like]
     at_store = [target for target in traffic.targets if traffic.at_store(target)]
+    store_commits = [target for target in at_store if target.commit_like]
 
     def aim(targets: Sequence[Target], *kinds: str) -> Iterator[Step]:
         for kind in kinds:
             refuses = kind in ("error", "cold-error")
             yield from (Step(kind, t.name) for t in targets if t.refusable or not refuses)
 
-    essential = [*aim(commits, "kill-after", "kill-before"), *[Step("rebalance")] * (instances > 1)]
+    def later(nth: int) -> list[Step]:
+        """One batch may take several commits, and the first after any moment may be empty."""
+        return [Step("kill-after", t.name, nth) for t in store_commits if t.period < _FREQUENT]
+
+    essential = [
+        *aim(commits, "kill-after", "kill-before"),
+        *later(2),
+        *[Step("rebalance")] * (instances > 1),
+    ]
     steps = [
         *(replace(step, essential=True) for step in essential),
         *aim(commits, "drop-reply", "error"),
-        *aim([target for target in commits if target in at_store], "stall-kill"),
+        *aim(store_commits, "stall-kill"),
         *aim(writes, "kill-after"),
+        *later(3),
         Step("sigterm"),
         *aim(at_store[:1], "zombie"),
         *aim(commits, "late", "recovery-kill"),
         Step("wipe-state"),
         *(Step(kind, server) for kind in AT_SERVERS for server in servers),
         Step("idle-restart"),
-        *(Step("recovery-kill", name) for name in traffic.occasional),
+        Step("kill"),
         *aim(commits, *Action),
+        *aim(commits[:1], *COLD),
+        *(Step("recovery-kill", name) for name in traffic.occasional),
         *aim(writes, *Action),
         *aim(at_store, "stall-kill", "zombie"),
-        Step("kill"),
     ]
-    return [*dict.fromkeys(steps), *aim(commits[:1], *COLD)]
+    return list(dict.fromkeys(steps))
 
 
 def at_random(steps: Sequence[Step], traffic: Traffic, seed: int) -> Iterator[Step]:
@@ -83,5 +96,5 @@ def at_random(steps: Sequence[Step], traffic: Traffic, seed: int) -> Iterator[St
     weights = [0.2 if step.kind in (*AT_SERVERS, "idle-restart") else 1 for step in steps]
     while steps:
         [step] = chance.choices(steps, weights)
-        frequent = 0 < traffic.period(step.target) < 0.25
+        frequent = 0 < traffic.period(step.target) < _FREQUENT
         yield Step(step.kind, step.target, chance.randint(1, 4) if frequent else 1)

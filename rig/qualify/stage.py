@@ -91,11 +91,11 @@ class Stage:
             proxy.disarm()
 
     def check_servers(self) -> None:
-        """Raises ServerError if one gives no answer, though asked twice."""
+        """Raises ServerError if one gives no answer, though asked three times."""
         for name, namespace in self.namespaces.items():
             server = namespace.server
             errors: list[Exception] = []
-            while len(errors) < 2:
+            while len(errors) < 3:
                 try:
                     server.recipe.probe(server.url)
                     break

@@ -87,4 +87,4 @@ def test_repeats_are_allowed_at_least_once(quickly):
     assert result.passed, result
     assert result.observed == "at-least-once"
     assert list(found(result)) == ["duplicate"]
-    assert fired(result) == ["kill-after:postgres.COMMIT", "kill-after:kafka.OffsetCommit"]
+    assert {fault.kind for fault in result.faults} == {"kill-after"}

@@ -30,7 +30,7 @@ def test_a_file_with_a_table_of_its_own_and_an_ignored_column_passes(quickly, or
     result = stamped(quickly, orders, ignore="at", partition_by="account")
     assert result.passed, result
     assert result.comparison.expected_rows == 200
-    assert fired(result) == ["kill-after:postgres.COMMIT", "kill-before:postgres.COMMIT"]
+    assert fired(result)[:2] == ["kill-after:postgres.COMMIT", "kill-before:postgres.COMMIT"]
 
 
 def test_a_nondeterministic_column_is_named(quickly, orders):
