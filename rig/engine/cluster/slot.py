@@ -20,8 +20,9 @@ from rig.engine.replay import Receipts
 from rig.engine.sinks import Reach, SinkSnapshot
 from rig.engine.subtask import Shipment, Snapshot, Subtask, Surroundings
 
-RECORDS_PER_CHECKPOINT = 50_000
-"""A source then waits for the next barrier. That bounds every queue, so it is the backpressure."""
+RECORDS_PER_CHECKPOINT = 5000
+"""A source then waits for the next barrier. That bounds every queue, so it is the backpressure, and
+it keeps checkpoints short while the job catches up."""
 _IDLE_SECONDS = 0.01
 
 _log = logging.getLogger(__name__)
