@@ -10,9 +10,10 @@ from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from rig.adapters.kafka.readback import client_settings, read_topic
+from rig.adapters.kafka.readback import read_topic
 from rig.oracle import Feed, compare
 from rig.servers import Pool
+from rig.servers.recipes.kafka import client_settings
 
 EVENTS = 2_000_000
 FEED = Feed(accounts=1000)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from confluent_kafka import KafkaError, Producer
 
-from rig.adapters.kafka.readback import client_settings
+from rig.servers.recipes.kafka import client_settings
 
 _TICK_SECONDS = 0.02
 _PATIENCE = 60.0

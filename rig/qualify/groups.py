@@ -11,8 +11,8 @@ from contextlib import closing, suppress
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from rig.adapters.kafka.readback import client_settings
 from rig.servers import Namespace
+from rig.servers.recipes.kafka import client_settings
 
 # It loads its schemas through a deprecated call, once for each.
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

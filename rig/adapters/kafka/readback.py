@@ -4,11 +4,10 @@ The end is each partition's high watermark at the time of asking. A read-committ
 only once every transaction before it has been decided, so nothing that is written can come later.
 """
 
-import logging
 import time
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, Self
+from typing import Self
 
 from confluent_kafka import (
     Consumer,
@@ -20,21 +19,9 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from rig.servers.recipes.kafka import client_settings
+
 _BATCH = 2000
-_quiet = logging.getLogger(__name__)
-_quiet.addHandler(logging.NullHandler())
-
-
-def client_settings(url: str) -> dict[str, Any]:
-    """For the rig's own clients, which must outlast a broker's restart without a fuss."""
-    return {
-        "bootstrap.servers": url,
-        "retry.backoff.ms": 10,
-        "reconnect.backoff.ms": 10,
-        "reconnect.backoff.max.ms": 200,
-        "enable.metrics.push": False,
-        "logger": _quiet,
-    }
 
 
 class Tail:

@@ -25,10 +25,12 @@ _quiet = logging.getLogger(__name__)
 _quiet.addHandler(logging.NullHandler())
 
 
-def _settings(url: str) -> dict[str, Any]:
+def client_settings(url: str) -> dict[str, Any]:
+    """For the rig's own clients, which must outlast a broker's restart without a fuss."""
     return {
         "bootstrap.servers": url,
         "reconnect.backoff.ms": 10,
+        "reconnect.backoff.max.ms": 200,
         "retry.backoff.ms": 10,
         "enable.metrics.push": False,
         "logger": _quiet,
@@ -38,7 +40,7 @@ def _settings(url: str) -> dict[str, Any]:
 def _admin(url: str) -> Any:
     from confluent_kafka.admin import AdminClient
 
-    return AdminClient(_settings(url))
+    return AdminClient(client_settings(url))
 
 
 class KafkaNamespace(Namespace):
@@ -178,8 +180,8 @@ class Kafka(Recipe):
         """Besides loading classes, this leaves the two internal topics in the seed."""
         from confluent_kafka import Consumer, Producer, TopicPartition
 
-        consumer = Consumer({**_settings(url), "group.id": "rehearsal"})
-        producer = Producer({**_settings(url), "transactional.id": "rehearsal"})
+        consumer = Consumer({**client_settings(url), "group.id": "rehearsal"})
+        producer = Producer({**client_settings(url), "transactional.id": "rehearsal"})
         producer.init_transactions(_DEADLINE)
         producer.begin_transaction()
         producer.produce("rehearsal", b"")
