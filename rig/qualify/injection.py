@@ -39,6 +39,7 @@ class Injection:
     def __init__(self, trial: Trial, traffic: Traffic, step: Step, chance: random.Random) -> None:
         self._trial, self._traffic, self._step, self._chance = trial, traffic, step, chance
         self.at = trial.folder.now()
+        self._stall = 0.0
         self.exposed = 0
         """How many events were put on their way just before it fired."""
 
@@ -75,14 +76,10 @@ class Injection:
 
     def _stall_kill(self) -> str:
         """Whatever it acknowledges while one write hangs must not include that write."""
-        fault, instance = self._strike(Action.HOLD)
         periods = [target.period for target in self._traffic.targets]
-        self._trial.rest(min(_BRIEF_SECONDS + max(periods, default=_LONGEST_STALL), _LONGEST_STALL))
-        with suppress(FaultNotProven):  # It may have given up by itself.
-            self._launch(instance).kill()
-        fault.discarded = True
-        fault.release()
-        return f"{fault}, and then killed; the server never saw it"
+        self._stall = min(_BRIEF_SECONDS + max(periods, default=_LONGEST_STALL), _LONGEST_STALL)
+        fault, _ = self._strike(Action.KILL_BEFORE)
+        return f"kept waiting for {self._stall:.1f} s, and {fault}"
 
     def _recovery_kill(self) -> str:
         instance = self._any_instance()
@@ -269,4 +266,8 @@ class Injection:
             raise BadInput(str(error)) from error
 
     def _kill_now(self, instance: Instance) -> None:
-        self._launch(instance).kill()
+        """Runs on the proxy's thread, which holds the request meanwhile."""
+        launch = self._launch(instance)
+        time.sleep(self._stall)
+        if not self._stall or launch.exit_code is None:  # It may give up waiting by itself.
+            launch.kill()

@@ -65,6 +65,17 @@ def prepare(options: Options, pool: Pool) -> tuple[Job, Shape]:
     return job, Shape(columns, job.key, keyed, options.table)
 
 
+def _describe(error: BaseException) -> str:
+    """Cleaning up on a dead server fails too, with an error that says less than the first."""
+    chain = [error]
+    while earlier := chain[-1].__context__:
+        chain.append(earlier)
+    for kind in (ServerError, OSError):
+        if found := [link for link in chain if isinstance(link, kind)]:
+            return str(found[-1])
+    return f"{type(error).__name__}: {error}"
+
+
 class Session:
     def __init__(
         self, options: Options, job: Job, shape: Shape, pool: Pool, listener: Listener | None
@@ -104,8 +115,7 @@ class Session:
         except BadInput as error:
             raise BadInput(self._context.pool.redact(str(error))) from None
         except Exception as error:
-            text = str(error) if isinstance(error, OSError | ServerError) else repr(error)
-            self._problem(Verdict.INCONCLUSIVE, f"The rig had trouble: {text}")
+            self._problem(Verdict.INCONCLUSIVE, f"The rig had trouble: {_describe(error)}")
             trace = self._context.pool.redact(traceback.format_exc())
             (self.folder.logs / "trouble.txt").write_text(trace)
         finally:

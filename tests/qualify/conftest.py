@@ -44,8 +44,13 @@ class Rig:
     def wait(self):
         return self.process.wait(600)
 
-    def await_text(self, text):
-        wait_for(lambda: text in self.printed or self.process.poll() is not None, repr(text), 600)
+    def await_phase(self, name):
+        history = self.folder / "history.jsonl"
+
+        def begun():
+            return history.exists() and f'"name":"{name}' in history.read_text()
+
+        wait_for(lambda: begun() or self.process.poll() is not None, name, 600)
         assert self.process.poll() is None, self.printed
 
     @property

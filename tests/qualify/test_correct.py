@@ -54,11 +54,11 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
         **dict.fromkeys(["kill", "sigterm", "idle-restart", "wipe-state"], ""),
         **dict.fromkeys(AT_SERVERS, ":redis"),
     }
+    aimed["stall-kill"] = ":redis.XADD"  # In mid-transaction, with the rest sent behind it.
     del aimed["rebalance"]
     if not request.getfixturevalue("redis").server.controllable:
         del aimed["server-pause"], aimed["server-restart"]
     faults = [kind + aimed[kind] for kind in sorted(aimed, key=lambda kind: kind in COLD)]
-    faults.remove("stall-kill:redis.EXEC")  # A flawed pipeline has this one.
     command = pipeline("correct", "atomic", "redis", "running-total")
     result = quickly(command, workload="running-total", to="redis", replay=faults)
     assert result.passed, result

@@ -27,7 +27,7 @@ PHASES = [
 def test_after_ctrl_c_the_folder_is_judged_again_offline(start_rig):
     rig = start_rig("redis")
     rig.qualify(f"{COPY} --budget 10m", pipeline("unruly", "copy"))
-    rig.await_text("injecting kill-before")
+    rig.await_phase("injecting kill-before")
     rig.process.send_signal(signal.SIGINT)
     assert rig.wait() == 3, rig.printed
     assert not rig.processes()
@@ -67,7 +67,7 @@ def test_no_signal_in_any_phase_leaves_a_process(start_rig, number, phase):
     else:
         faults = "--replay zombie:redis.EXEC,server-pause:redis --settle 5"
         rig.qualify(f"{COPY} {faults}", pipeline("unruly", "copy"))
-    rig.await_text(phase)
+    rig.await_phase(phase)
     family = psutil.Process(rig.process.pid).children(recursive=True)
     rig.process.send_signal(number)
     verdict = 1 if phase == "narrowing" else 3
@@ -81,7 +81,7 @@ def test_no_signal_in_any_phase_leaves_a_process(start_rig, number, phase):
 def test_a_server_that_dies_by_itself_is_not_blamed_on_the_pipeline(start_rig, store):
     rig = start_rig("redis", shared=False)
     rig.qualify(f"{COPY} --budget 10m --only kill", pipeline("unruly", "copy"))
-    rig.await_text("injecting")
+    rig.await_phase("injecting")
     [keeper] = [p for p in rig.processes() if {"rig.servers.keeper", store} <= {*p.cmdline()}]
     if not keeper.children():
         pytest.skip("needs servers that are processes")
@@ -96,7 +96,7 @@ def test_a_server_that_dies_by_itself_is_not_blamed_on_the_pipeline(start_rig, s
 def test_a_full_disk_is_inconclusive(start_rig):
     rig = start_rig("redis")
     rig.qualify(f"{COPY} --budget 10m", pipeline("unruly", "copy"))
-    rig.await_text("learning")
+    rig.await_phase("learning")
     (rig.folder / "full").symlink_to("/dev/full")
     (rig.folder / "full").replace(rig.folder / "history.jsonl")
     assert rig.wait() == 3, rig.printed
