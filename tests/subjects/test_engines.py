@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import pytest
 
-from rig.qualify import qualify
 from tests.subjects.environments import EXAMPLES, bytewax, java_for, python_with, requirements
 
 pytestmark = pytest.mark.nightly
@@ -51,7 +50,7 @@ AT_LEAST_ONCE = {
 
 
 @pytest.fixture
-def judge(tmp_path):
+def judge(qualify):
     def judge(subject, claim, **options):
         return qualify(
             subject.command(),
@@ -62,7 +61,6 @@ def judge(tmp_path):
             budget=BUDGET,
             seed=1,
             narrow=False,
-            folder=tmp_path / "run",
             **options,
         )
 

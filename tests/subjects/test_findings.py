@@ -6,7 +6,6 @@ import psycopg
 import pytest
 
 from rig.adapters.kafka.readback import read_topic
-from rig.qualify import qualify
 from tests.subjects.environments import bytewax, python_with, requirements
 
 pytestmark = pytest.mark.nightly
@@ -38,9 +37,9 @@ sink.flush()
 """
 
 
-def test_bytewax_loses_a_batch_that_is_refused(tmp_path):
+def test_bytewax_loses_a_batch_that_is_refused(qualify):
     options = {"workload": "running-total", "to": "kafka", "claim": "at-least-once"}
-    result = qualify(bytewax(), replay="error:kafka.Produce", folder=tmp_path / "run", **options)
+    result = qualify(bytewax(), replay="error:kafka.Produce", **options)
     assert result.forbidden == ["missing"], result
 
 
