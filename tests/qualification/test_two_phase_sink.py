@@ -1,12 +1,13 @@
 """`kafka_2pc` by itself, on a real broker."""
 
-import subprocess
-import sys
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from threading import Barrier, BrokenBarrierError
 
 import pytest
 
 from rig import Context, Guarantee, Record, StagedDataLost
+from rig.adapters.kafka import transactions
 from rig.adapters.kafka.reader import read_records
 from rig.adapters.kafka.source import KafkaSource
 from rig.adapters.kafka.two_phase import KafkaTwoPhaseSink
@@ -139,18 +140,19 @@ def test_the_claim_is_exactly_once_only_for_timed_output():
     assert analyse(*parts).guarantee is Guarantee.AT_LEAST_ONCE
 
 
-def test_threads_can_make_the_first_requests_of_a_process_at_once(kafka):
-    """As the subtasks of a worker do. The driver builds each decoder when it is first needed."""
-    script = """
-import sys
-from concurrent.futures import ThreadPoolExecutor
-from rig.adapters.kafka.transactions import Transactions
+def test_two_threads_are_never_in_the_drivers_decoder_at_once(kafka, monkeypatch):
+    """It is generated on first use, and the subtasks of a worker could spoil it by racing."""
+    decode, meeting, met = transactions.KafkaProtocol.receive_bytes, Barrier(2), []
 
-def ask(name):
-    with Transactions(sys.argv[1], 60) as broker:
-        return list(broker.ongoing()), broker.describe(name)
+    def watched(protocol, data):
+        with suppress(BrokenBarrierError):
+            met.append(meeting.wait(0.3))
+        return decode(protocol, data)
 
-sys.setswitchinterval(1e-6)
-list(ThreadPoolExecutor(16).map(ask, [sys.argv[2]] * 16))
-"""
-    subprocess.run([sys.executable, "-c", script, kafka.direct_url, kafka.name], check=True)
+    def describe(name):
+        with transactions.Transactions(kafka.direct_url, 60) as broker:
+            return broker.describe(name)
+
+    monkeypatch.setattr(transactions.KafkaProtocol, "receive_bytes", watched)
+    assert len(list(ThreadPoolExecutor(2).map(describe, [kafka.name] * 2))) == 2
+    assert not met
