@@ -36,6 +36,8 @@ class Capabilities:
     """A record whose value is None removes its key."""
     commit_recoverable: bool = True
     """A new process can commit what a dead one prepared."""
+    rescalable: bool = True
+    """After a change of parallelism, a subtask can commit the handles that it inherits."""
     fenced: bool = False
     """Nothing that an earlier attempt does, however late, can undo a later attempt's work."""
     detects_loss: bool = False

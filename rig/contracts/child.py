@@ -8,6 +8,7 @@ import gc
 import importlib
 import os
 import pickle
+import resource
 import signal
 import socket
 import sys
@@ -51,6 +52,8 @@ def _run_connector(channel: Connection, order: dict[str, Any]) -> None:
                 connector = pickle.loads(order["create"])()
             if method == "kind":
                 value: Any = [kind.__name__ for kind in type(connector).__mro__]
+            elif method == "fill_disk":
+                value = resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))  # type: ignore[func-returns-value]
             elif tracer:
                 value = tracer.call(connector, method, arguments)
             else:
@@ -67,7 +70,8 @@ def _run_connector(channel: Connection, order: dict[str, Any]) -> None:
         if len(sys.modules) != len(known):
             reply["imported"] = [name for name in list(sys.modules) if name not in known]
             known = set(sys.modules)
-        sys.stdout.flush()
+        with suppress(OSError):  # The disk may be full.
+            sys.stdout.flush()
         channel.send(reply)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rig.connector import CommittingSink, Guarantee
+from rig.connector import CommittingSink, Context, Guarantee
 from rig.contracts.histories import TwoPhaseHistory
 from rig.contracts.launcher import ConnectorFailed
 from rig.contracts.outputs import ExactOutput
@@ -177,6 +177,28 @@ class SinkContract(WriterChecks):
         sink.commit(sink.stage(self.fresh(2), 2))
         sink.verify()
 
+    @check("rescalable")
+    def test_restore_at_another_parallelism(self, sink: CommittingDriver) -> None:
+        """A subtask commits the handles that it inherits, once, and spares those of the others."""
+        old: list[CommittingDriver] = []
+        for attempt, width in enumerate((4, 2, 3)):
+            contexts = [Context(sink.context.job, n, width, attempt) for n in range(width)]
+            new = [sink.sibling(each, f"subtask {each.subtask} of {width}") for each in contexts]
+            for subtask in new:
+                subtask.inherit(old)
+                subtask.open()
+            sink.verify()
+            for subtask in new:
+                subtask.stage(self.fresh(2), attempt + 1)
+            # Of the two that lose their subtasks, one has been committed and one has not.
+            new[width // 2].publish()
+            for subtask in (old := new):
+                subtask.end("kill")
+        heir = sink.sibling(Context(sink.context.job, attempt=3))
+        heir.inherit(old)
+        heir.open()
+        heir.verify()
+
     @check()
     def test_large_batch_is_atomic(self, sink: CommittingDriver) -> None:
         """A batch that overflows a buffer stays invisible, and is recovered or discarded whole."""
@@ -210,7 +232,8 @@ class SinkContract(WriterChecks):
     @check("fenced")
     def test_zombie_that_opens_late(self, sink: CommittingDriver) -> None:
         """An earlier attempt that opens after a later one does not take its work for orphans."""
-        successor = sink.sibling(replace(sink.context, attempt=1), "successor")
+        sink = self._seasoned(sink)
+        successor = sink.sibling(replace(sink.context, attempt=10), "successor")
         successor.stage(self.fresh(3))
         zombie = self.trial.launch(sink.subject.create)
         self._wake(zombie, [("open", sink.context), ("close",)])

@@ -78,18 +78,24 @@ class SinkDriver(ABC):
         zombie.signal(signal.SIGSTOP)
         return zombie
 
-    def put(self, records: Sequence[Any]) -> None:
-        """Take one batch all the way to the output."""
-        self.write(records)
+    def fill_disk(self) -> None:
+        """Make each write to a file fail, for as long as this instance lives."""
+        self._note("the disk fills up")
+        self.call("fill_disk")
+
+    def put(self, *batches: Sequence[Any]) -> None:
+        """Take one checkpoint's records all the way to the output."""
+        for records in batches:
+            self.write(records)
         self.checkpoint()
         self.publish()
 
-    def offer(self, records: Sequence[Any]) -> bool:
-        """Put a batch that the sink may refuse loudly. If it does, go on without the batch."""
+    def offer(self, *batches: Sequence[Any]) -> bool:
+        """Put records that the sink may refuse loudly. If it does, go on without them."""
         if not self.instance:
             self.open()
         try:
-            self.put(records)
+            self.put(*batches)
         except ConnectorFailed as refusal:
             self._note(f"refused: {refusal}")
             self._give_up()
@@ -249,6 +255,15 @@ class CommittingDriver(SinkDriver):
         self._committer.abort(number)
         self._staged.pop(number, None)
         self.saved.pop(number, None)
+
+    def inherit(self, predecessors: Sequence["CommittingDriver"]) -> None:
+        """Take over the handles of the subtasks that fall to this one at its parallelism."""
+        for old in predecessors:
+            if self.context.owns(old.context.subtask):
+                for number, handle in old.saved.items():
+                    # They share checkpoint numbers, and the sink sees only the handles.
+                    slot = -1 - len(self.saved)
+                    self.saved[slot], self._staged[slot] = handle, old._staged.get(number, [])
 
     def checkpoint(self) -> None:
         self.prepare()

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import pytest
 
-from rig.connector import Context, Guarantee, Record, Source
+from rig.connector import Guarantee, Record, Source
 from rig.contracts import corpus
 from rig.contracts.aimed import AimedChecks
 from rig.contracts.launcher import ConnectorFailed
-from rig.contracts.outputs import show, tally
-from rig.contracts.source_driver import Cut, SourceDriver
+from rig.contracts.outputs import plural, show, tally
+from rig.contracts.source_driver import Crew, SourceDriver
 from rig.contracts.subjects import SourceSubject
 from rig.contracts.suite import check
 from rig.contracts.sweep import Cycle
@@ -22,6 +22,7 @@ from rig.faults.wire import Request
 _Hook = TypeVar("_Hook", bound=Callable[..., Any])
 _OVERSIZED = 3 << 20
 _CUTS_AT_EACH_END = 8
+_PAGE_OF_MALFORMED = 210
 
 
 class SourceContract(AimedChecks):
@@ -130,8 +131,10 @@ class SourceContract(AimedChecks):
         """Input that cannot be decoded is skipped or refused, whichever the subject declares."""
         write_malformed = self._hook(source.subject.write_malformed, "write_malformed")
         source.feed(self.fresh(2))
-        self.trial.note("add a malformed entry to the input")
-        write_malformed()
+        entries = _PAGE_OF_MALFORMED if source.subject.on_malformed == "skip" else 1
+        self.trial.note(f"add malformed input, {plural(entries, 'time')}")
+        for _ in range(entries):
+            write_malformed()
         source.feed(self.fresh(2))
         try:
             source.open()
@@ -193,7 +196,7 @@ class SourceContract(AimedChecks):
         """A source resumes rightly from no input, from one record, and after an idle spell."""
         source.open()
         source.poll()
-        for size in (1, 1, 0, 9, 2):
+        for size in (1, 1, 0, 9, 45, 2):
             source.checkpoint()
             source.close() if size == 1 else source.kill()
             if size:
@@ -255,7 +258,7 @@ class SourceContract(AimedChecks):
         try:
             source.feed(quick := self.fresh(1))
             source.open()
-            source.read(quick, within=PATIENCE)  # It may rightly hold these back.
+            source.read(quick, within=self.stall)  # It may rightly hold these back.
             if self.trial.relent is not None:
                 source.verify(quick if source.seen else [])
             source.checkpoint()
@@ -311,28 +314,23 @@ class SourceContract(AimedChecks):
     @check("partitioned")
     def test_subtasks_share_the_input(self, source: SourceDriver) -> None:
         """Each record goes to exactly one subtask."""
-        for _ in range(6):
-            source.feed(self.fresh(4))
-        job = source.context.job
-        subtasks = [SourceDriver(self.trial, source.subject, Context(job, n, 3)) for n in range(3)]
-        for subtask in subtasks:
-            subtask.open(Cut())
+        crew = Crew(source)
+        crew.feed()
+        crew.open()
+        crew.drain()
 
-        def short() -> bool:
-            for subtask in subtasks:
-                while not subtask.finished and (batch := subtask.poll()):
-                    source.seen += batch
-                    if len(source.seen) > 3 * len(source.input):
-                        return False
-            unfinished = not all(subtask.finished for subtask in subtasks)
-            return unfinished and bool(tally(source.input) - tally(source.seen))
+    @check("partitioned", "replayable")
+    def test_subtasks_recover_apart(self, source: SourceDriver) -> None:
+        """A restored subtask keeps to its share, and its acknowledgement frees no other's input."""
+        crew = Crew(source)
+        for eager in crew.subtasks[:2]:
+            crew.feed()
+            eager.open()
+            self.trial.eventually(partial(_idle, eager), PATIENCE)
+            eager.acknowledge(eager.checkpoint())
+        crew.open()
+        crew.drain()
 
-        if not self.trial.eventually(short, self.deadline):
-            # A slower subtask may yet repeat what a quicker one has returned.
-            source.feed(self.fresh(12))
-            for subtask in subtasks:
-                if subtask.finished:
-                    subtask.open(subtask.cut())
-            self.trial.eventually(short, self.deadline)
-        source.ordered = False
-        source.verify(source.input)
+
+def _idle(source: SourceDriver) -> bool:
+    return not source.poll() and not source.finished

@@ -156,3 +156,42 @@ class SourceDriver:
         if all(isinstance(record, Record) for record in self.input):
             return sorted(items, key=lambda item: str(item[0]))
         return []
+
+
+class Crew:
+    """Three subtasks of one source, whose records are judged together."""
+
+    def __init__(self, source: SourceDriver) -> None:
+        self._whole, self._trial = source, source.trial
+        source.ordered = False
+        contexts = [Context(source.context.job, subtask, 3) for subtask in range(3)]
+        self.subtasks = [SourceDriver(source.trial, source.subject, each) for each in contexts]
+
+    def feed(self) -> None:
+        for _ in range(6):
+            self._whole.feed(self._trial.fresh(4))
+
+    def open(self) -> None:
+        for subtask in self.subtasks:
+            subtask.open()
+
+    def drain(self) -> None:
+        if not self._trial.eventually(self._short, self._trial.deadline):
+            # A slower subtask may yet repeat what a quicker one has returned.
+            self._whole.feed(self._trial.fresh(12))
+            for subtask in self.subtasks:
+                if subtask.finished:
+                    subtask.open(subtask.cut())
+            self._trial.eventually(self._short, self._trial.deadline)
+        self._whole.verify(self._whole.input)
+
+    def _short(self) -> bool:
+        """Poll each subtask until it is idle, and say whether more is both due and possible."""
+        whole = self._whole
+        flood = 3 * len(whole.input)
+        for subtask in self.subtasks:
+            while not subtask.finished and len(subtask.seen) <= flood and subtask.poll():
+                pass
+        whole.seen = [record for subtask in self.subtasks for record in subtask.seen]
+        spent = len(whole.seen) > flood or all(subtask.finished for subtask in self.subtasks)
+        return not spent and bool(tally(whole.input) - tally(whole.seen))

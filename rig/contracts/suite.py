@@ -56,6 +56,8 @@ class Contract:
     """The seconds that one call, or one wait for records, may take."""
     large_batch: ClassVar[int] = 10_500
     """More records than any page or buffer of the connector holds."""
+    stall: ClassVar[float] = 2.5
+    """The seconds for which a server or a transaction is held up, to see if the connector waits."""
     trial: Trial
     _verdicts: ClassVar[tuple[type[Exception], ...]] = (Violation, ConnectorFailed)
 

@@ -26,6 +26,7 @@ class Sweep(ABC, Generic[_Target]):
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         self._fired = False
+        self._heard = False
 
     def run(self, cycles: Mapping[str, Cycle]) -> None:
         only = self.trial.config.getoption("rig_case", None)
@@ -71,6 +72,19 @@ class Sweep(ABC, Generic[_Target]):
     def must_recur(self, target: _Target) -> bool:
         return True
 
+    def wire_obstacle(self) -> str | None:
+        """Why faults aimed at the requests just recorded would prove nothing."""
+        trial = self.trial
+        for proxy in trial.proxies:
+            if proxy.unreadable:
+                return f"the proxy could not read the connector's traffic: {proxy.unreadable}"
+        # A connector that connects lazily makes no request as it recovers, but did as it ran.
+        self._heard |= any(proxy.requests for proxy in trial.proxies)
+        peers = {port for instance in trial.instances for port in instance.peers()}
+        if not self._heard or any(namespace.port in peers for namespace in trial.namespaces):
+            return "the connector bypasses the proxy: give it the fixture's .url, not .direct_url"
+        return None
+
     def sample(self, targets: Sequence[_Target], first: int) -> list[_Target]:
         """Of a step that repeats, keep the first few occurrences and the last."""
         by_kind: dict[str, list[_Target]] = {}
@@ -111,7 +125,7 @@ class WireSweep(Sweep[Aim]):
         for proxy in self.trial.proxies:
             proxy.clear()
         yield
-        if obstacle := wire_obstacle(self.trial):
+        if obstacle := self.wire_obstacle():
             self.trial.not_run(obstacle)
         aims = [
             Aim(proxy, request, action)
@@ -134,12 +148,13 @@ class WireSweep(Sweep[Aim]):
             seconds=_STALL_SECONDS if action in (Action.LATENCY, Action.BLACK_HOLE) else None,
         )
         proxy.clear()
+        trial.note(f"aim {action} at {request.name} number {request.nth}")
         fault = arm(nth=request.nth)
         if action == KEEP_REFUSING:
             for later in range(1, _REFUSALS):
                 arm(nth=request.nth + later)
             self._relent_once_fired(fault, proxy.disarm)
-        elif action == Action.LATE:
+        elif action in (Action.LATE, Action.HOLD):
             self._relent_once_fired(fault, partial(self._release, fault))
         try:
             yield
@@ -163,6 +178,13 @@ class WireSweep(Sweep[Aim]):
             self.trial.note("it waits there for a lock")
 
 
+class LastRequestSweep(WireSweep):
+    """For a fault that takes too long to try at every request."""
+
+    def sample(self, targets: Sequence[Aim], first: int) -> list[Aim]:
+        return list(targets[-1:])
+
+
 class LineSweep(Sweep[Line]):
     """A target is a line of the connector's code, just before which it is killed."""
 
@@ -179,7 +201,7 @@ class LineSweep(Sweep[Line]):
         self.trial.trace_next = (None,)
         traced = len(self.trial.instances)
         yield
-        if self.trial.proxies and not wire_obstacle(self.trial):
+        if self.trial.proxies and not self.wire_obstacle():
             pytest.skip("the kills are aimed at its requests instead")
         if not (lines := self.trial.instances[traced].lines):
             self.trial.not_run("none of the connector's code is Python that can be traced")
@@ -201,15 +223,3 @@ class LineSweep(Sweep[Line]):
         self._fired = instance.died and instance.status == -signal.SIGKILL
         if self._fired:
             self.trial.fault = "killed before {} ran for time {}".format(*self.name(target))
-
-
-def wire_obstacle(trial: Trial) -> str | None:
-    """Why faults aimed at the requests seen since the proxies were cleared would prove nothing."""
-    for proxy in trial.proxies:
-        if proxy.unreadable:
-            return f"the proxy could not read the connector's traffic: {proxy.unreadable}"
-    peers = {port for instance in trial.instances for port in instance.peers()}
-    direct = any(namespace.port in peers for namespace in trial.namespaces)
-    if direct or not any(proxy.requests for proxy in trial.proxies):
-        return "the connector bypasses the proxy: give it the fixture's .url, not its .direct_url"
-    return None

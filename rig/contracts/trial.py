@@ -46,6 +46,7 @@ class Trial:
         self.fault: object = None
         """What was done to the connector in the case that is running, if anything."""
         self.rerun_options: list[str] = []
+        self.patience = PATIENCE
         self.relent: Callable[[], object] | None = None
         """Lets go of a request or a process that the rig holds, along with its locks."""
         self.trace_next: tuple[Line | None] | None = None
@@ -95,7 +96,7 @@ class Trial:
 
     def call(self, instance: Instance, method: str, *arguments: object) -> Any:
         instance.send(method, *arguments)
-        if not instance.answered(PATIENCE):
+        if not instance.answered(self.patience):
             self.let_go()
             if not instance.answered(self.deadline):
                 raise Violation(f"{method}() did not return within {self.deadline:g} s")

@@ -111,6 +111,7 @@ class UpsertContract(WriterChecks):
     @check()
     def test_updates_after_a_restart(self, sink: FlushingDriver) -> None:
         """A new process can replace what an old one wrote, and a rewind ends at the last value."""
+        sink = self._seasoned(sink)
         (record,) = self.fresh(1)
         history = [record, *(self._updated(record) for _ in range(3))]
         for change in history:
@@ -127,8 +128,10 @@ class UpsertContract(WriterChecks):
     def test_deletes_apply_in_order(self, sink: FlushingDriver) -> None:
         """A delete removes its key and no other, and a later write brings the key back."""
         update, delete = self.update, self.delete
-        sink.put(self.fresh(4))
+        sink.put(first := self.fresh(5))
         for batch in (
+            [delete(4)],
+            [first[4]],
             [delete(0), delete(20)],
             [delete(0), delete(1), update(1), update(2), delete(2)],
             [update(0), delete(3), update(3), delete(3)],
@@ -150,9 +153,16 @@ class UpsertContract(WriterChecks):
     @check("fenced")
     def test_zombie_cannot_restore_an_old_value(self, sink: FlushingDriver) -> None:
         """A write that a frozen instance had buffered does not replace its successor's."""
-        sink.write(stale := self.fresh(2))
+        sink.put(stored := self.fresh(2))
+        new = self.fresh(2)
+        stale = [*new, self._updated(stored[0])]
+        later = [self._updated(new[0]), stored[0]]
+        if self.capabilities.deletes:
+            stale.append(Record(stored[1].key, None))
+            later += [Record(new[1].key, None), stored[1]]
+        sink.write(stale)
         zombie = sink.freeze()
         self.trial.relent = lambda: self._evict(zombie)
-        sink.deliver([stale, [self._updated(record) for record in stale]])
+        sink.deliver([stale + later])
         self._wake(zombie, self._zombie_calls(sink))
         self._conclude(sink)

@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -17,10 +18,11 @@ from rig.contracts.outputs import Output
 from rig.contracts.sink_driver import ENDINGS, SinkDriver
 from rig.contracts.subjects import SinkSubject
 from rig.contracts.suite import check
-from rig.contracts.sweep import Cycle, WireSweep
+from rig.contracts.sweep import Cycle, LastRequestSweep, WireSweep
 
 _COMMON_SIZES = (1, 2, 99, 100, 101, 256, 500, 1000, 1025)
 _PAST_COMMON_PAGES = 2_100
+_HEAVY_WRITE = 40
 
 
 class WriterChecks(AimedChecks):
@@ -71,6 +73,10 @@ class WriterChecks(AimedChecks):
 
     def _after_batch(self) -> None:
         pass
+
+    def _seasoned(self, sink: Any) -> Any:
+        """The same writer at its ninth attempt: as text, the tenth would sort before it."""
+        return sink.sibling(replace(sink.context, attempt=9))
 
     def _conclude(self, sink: SinkDriver) -> None:
         sink.end("kill")
@@ -132,11 +138,46 @@ class WriterChecks(AimedChecks):
         sweep.run({"run": partial(self._run, sink, size=2)})
 
     @check()
+    def test_waits_for_a_slow_server(self, sink: SinkDriver) -> None:
+        """Records are not acknowledged while the request that delivers them is still on its way."""
+
+        def run(faults: AbstractContextManager[None]) -> None:
+            writer = sink.sibling()
+            with faults:
+                writer.deliver([self.fresh(2)], writer.verify)
+            self._conclude(writer)
+
+        self.trial.patience = self.stall
+        LastRequestSweep(self.trial, ["hold"], a_change).run({"run": run})
+
+    @check()
+    def test_full_disk(self, sink: SinkDriver) -> None:
+        """A write to a local file that fails ends in a loud failure or in full delivery."""
+        if self.trial.proxies:
+            pytest.skip("its server's refusals are swept instead")
+        for while_publishing in (False, True):
+            sink.put(self.fresh(1))
+            batch, saved = self.fresh(3), False
+            with suppress(ConnectorFailed):
+                if not while_publishing:
+                    sink.fill_disk()
+                sink.write(batch)
+                sink.checkpoint()
+                saved = True
+                sink.fill_disk()
+                sink.publish()
+            sink.end("kill")
+            sink.deliver([] if saved else [batch])
+        self._conclude(sink)
+
+    @check()
     def test_writes_on_after_recovery(self, sink: SinkDriver) -> None:
         """Output that spans a restart is whole, on either side of a 5 MiB upload part."""
         self._need_any_record()
         for kibibytes in (100, 5400):
-            if sink.offer(corpus.heavy(f"before-{kibibytes}", kibibytes)):
+            heavy = corpus.heavy(f"before-{kibibytes}", kibibytes)
+            starts = range(0, len(heavy), _HEAVY_WRITE)
+            if sink.offer(*(heavy[start : start + _HEAVY_WRITE] for start in starts)):
                 sink.restart()
                 sink.put(corpus.heavy(f"after-{kibibytes}", 100))
         sink.put(self.fresh(1))
@@ -186,16 +227,18 @@ class WriterChecks(AimedChecks):
         self._run_side_by_side([sink.sibling(each, f"subtask {each.subtask}") for each in contexts])
 
     def _run_side_by_side(self, sinks: Sequence[SinkDriver]) -> None:
-        for sink in sinks:
-            sink.write(self.fresh(2))
-        for sink in sinks:
-            self.trial.checkpoints = iter([1])
-            sink.checkpoint()
-        sinks[0].publish()
-        sinks[0].verify()
-        for sink in sinks:
-            sink.restart()
-            sink.verify()
+        # In both orders, so that each one opens while each other has work staged.
+        for checkpoint, order in enumerate((sinks, sinks[::-1]), 1):
+            for sink in order:
+                sink.write(self.fresh(2))
+            for sink in order:
+                self.trial.checkpoints = iter([checkpoint])
+                sink.checkpoint()
+            order[0].publish()
+            order[0].verify()
+            for sink in order:
+                sink.restart()
+            order[0].verify()
 
     @check()
     def test_generated_histories(self, sink: SinkDriver) -> None:
@@ -206,6 +249,7 @@ class WriterChecks(AimedChecks):
     @check()
     def test_zombie_beside_its_successor(self, sink: SinkDriver) -> None:
         """An instance that freezes, is replaced and then wakes spoils nothing."""
+        sink = self._seasoned(sink)
         sink.write(self.fresh(2))
         sink.checkpoint()
         sink.write(replay := self.fresh(2))

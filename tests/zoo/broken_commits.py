@@ -1,6 +1,7 @@
 """Two-phase sinks whose mistake shows only when a fault falls inside a call."""
 
 import json
+import shutil
 from contextlib import suppress
 
 import psycopg
@@ -150,3 +151,25 @@ class LeavesItsLock(RenameSink):
         lock.touch(exist_ok=False)
         super().commit(handle)
         lock.unlink()
+
+
+@caught_by("full_disk", symptom="missing")
+class ShrugsAtAFullDisk(RenameSink):
+    """Returns a handle although its file could not be written."""
+
+    def prepare(self, checkpoint):
+        if not self.buffer:
+            return None
+        with suppress(OSError):
+            (self.staging / (name := self.name(checkpoint))).write_text(self.encode(self.take()))
+        return name
+
+
+@caught_by("full_disk", symptom="missing")
+class TrustsAHalfMadeCopy(RenameSink):
+    """Commits by copying, and takes any file of the right name for a finished copy."""
+
+    def commit(self, handle):
+        if not (self.output / handle).exists():
+            shutil.copyfile(self.staging / handle, self.output / handle)
+        self.abort(handle)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psycopg
@@ -232,3 +233,25 @@ class HasNoVersions(PlainUpsertSink):
     """Claims to be fenced, but lets any write replace any other."""
 
     claim = upsert_claim(fenced=True)
+
+
+@caught_by("waits_for_a_slow_server", symptom="kept waiting.*missing")
+class FlushesWithATimeout(AppendSink):
+    """Waits a second for its sender thread, and then returns whether or not that has finished."""
+
+    def flush(self):
+        with suppress(TimeoutError):
+            ThreadPoolExecutor().submit(super().flush).result(timeout=1)
+
+
+@caught_by("deletes_apply_in_order", symptom="missing")
+class RemembersDeletedValues(PlainUpsertSink):
+    """Skips a value that it has written before, although the key has been deleted since."""
+
+    def open(self, context):
+        super().open(context)
+        self.written = {}
+
+    def upsert(self, records):
+        super().upsert([r for r in records if self.written.get(r.key) != r.value])
+        self.written.update({record.key: record.value for record in records})

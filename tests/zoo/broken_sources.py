@@ -220,3 +220,23 @@ class ReconnectsAtTheEnd(TableSource):
             self.open(None, None)
             self.last = self.db.execute("SELECT max(id) FROM input").fetchone()[0]
             return []
+
+
+@caught_by("subtasks_recover_apart", symptom="missing|FileNotFoundError")
+class ReleasesOthersInput(SpoolSource):
+    """Deletes each file that it has read, although other subtasks have records in it."""
+
+    def acknowledge(self, position):
+        self.release(position)
+
+
+@caught_by("subtasks_recover_apart", symptom="duplicated")
+class OwnsAllOnceRestored(SpoolSource):
+    """Works out its share only when it starts from nothing."""
+
+    def open(self, context, position):
+        super().open(context, position)
+        self.restored = position is not None
+
+    def owns(self, key):
+        return self.restored or super().owns(key)

@@ -7,6 +7,7 @@ from rig import contracts
 from tests.zoo import (  # noqa: F401
     broken_commits,
     broken_flushing,
+    broken_neighbours,
     broken_projections,
     broken_sources,
     broken_two_phase,

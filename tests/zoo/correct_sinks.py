@@ -190,6 +190,20 @@ class AppendSink(OnPostgres, Sink):
         self.insert(self.take())
 
 
+class LazySink(AppendSink):
+    """Makes no request until it has something to insert."""
+
+    claim = Capabilities("lazy", Guarantee.AT_LEAST_ONCE)
+
+    def open(self, context):
+        pass
+
+    def flush(self):
+        if self.buffer:
+            with psycopg.connect(self.url) as self.db:
+                super().flush()
+
+
 class EagerSink(Sink):
     """Has no buffer: each write is a transaction of SQLite's."""
 

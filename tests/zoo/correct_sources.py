@@ -107,6 +107,10 @@ class SpoolSource(Cancellable):
         return [Record(key, value) for key, value in page if self.owns(key)]
 
     def acknowledge(self, position):
+        if self.context.parallelism == 1:  # A file holds the other subtasks' records too.
+            self.release(position)
+
+    def release(self, position):
         for number in self.numbers():
             if number < position[0]:
                 (self.root / f"{number:06}").unlink()
