@@ -20,7 +20,7 @@ from rig.adapters.kafka.staged import KafkaStagedSink
 from rig.connector import CommittingSink
 from rig.servers import Pool
 
-ROUNDS = 10
+ROUNDS = 6
 CASES = [
     ("postgres", postgres.PostgresSink, postgres.read_table, _bare.postgres_copy),
     ("postgres", postgres.PostgresSink, postgres.read_table, _bare.quix_streams),
