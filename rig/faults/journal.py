@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 _T = TypeVar("_T")
+_START = b'{"kind": '
 
 Event: TypeAlias = dict[str, Any]
 """Has `kind`, `time`, the `by` and `pid` of its writer, `version`, and the fields of its kind."""
@@ -57,9 +58,11 @@ class Journal:
         if self.path.exists():
             with self.path.open("rb") as file:
                 file.seek(self._offset)
-                lines = [line for line in file if line.endswith(b"\n")]
-            self._offset += sum(map(len, lines))
-            self._events += map(json.loads, lines)
+                # A write can be seen half done. The rest of it must not pass for a line.
+                *lines, _ = file.read().split(b"\n")
+            self._offset += sum(len(line) + 1 for line in lines)
+            # SIGKILL can also end a write half way, and the next event then shares its line.
+            self._events += (json.loads(line[line.rfind(_START) :]) for line in lines)
         return self._events
 
     def forget(self) -> list[Event]:

@@ -1,3 +1,4 @@
+import io
 import re
 import time
 from pathlib import Path
@@ -72,3 +73,28 @@ def test_the_journal_waits_for_a_line_to_be_whole(journal):
     assert journal.wait("second", size=lambda size: size > 1)
     with pytest.raises(TimeoutError, match=r"a 'first' event with \{'size': 1\}"):
         journal.wait("first", since=1, timeout=0, size=1)
+
+
+def test_the_rest_of_a_line_that_comes_during_a_read_is_not_taken_for_a_line(journal, monkeypatch):
+    class Growing(io.FileIO):
+        def readinto(self, buffer):
+            if not (size := super().readinto(buffer)) and rest:
+                with io.FileIO(journal.path, "a") as file:
+                    file.write(rest.pop())
+            return size
+
+        readall = io.RawIOBase.readall
+        read = io.RawIOBase.read
+
+    journal.path.write_bytes(b'{"kind": "fir')
+    rest = [b'st"}\n']
+    monkeypatch.setattr(Path, "open", lambda path, mode: io.BufferedReader(Growing(path)))
+    assert journal.events == []
+    assert journal.forget() == [{"kind": "first"}]
+    assert journal.events == []
+
+
+def test_the_journal_passes_over_an_event_whose_writer_was_killed(journal):
+    journal.path.write_bytes(b'{"kind": "comple')
+    journal.record("killed", note='{"kind": "text"}')
+    assert [event["kind"] for event in journal.events] == ["killed"]
