@@ -27,12 +27,24 @@ jobs:
           - name: newest-python
             command: .ci/run && scripts/try-install.sh
           - name: long-tests
-            command: ./run-tests.sh -m nightly --require-live --servers process
+            command: ./run-tests.sh -m nightly --require-live --servers process --ignore tests/subjects
+          - name: real-subjects
+            command: mkdir rig-runs && ./run-tests.sh -n 0 -m nightly tests/subjects --require-live --servers process --basetemp rig-runs/subjects
+          - name: campaign-kafka
+            command: .venv/bin/rig campaign --to kafka --duration 30m --faults 100 --seed "$GITHUB_RUN_NUMBER"
+          - name: campaign-postgres
+            command: .venv/bin/rig campaign --to postgres --duration 30m --faults 100 --seed "$GITHUB_RUN_NUMBER"
+          - name: campaign-s3
+            command: .venv/bin/rig campaign --to s3 --duration 30m --faults 100 --seed "$GITHUB_RUN_NUMBER"
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python || '3.14' }}
+          # The real subjects need the first two, and the last is the default.
+          python-version: |
+            3.8
+            3.11
+            ${{ matrix.python || '3.14' }}
       - uses: actions/setup-java@v4
         with:
           distribution: temurin

@@ -15,8 +15,9 @@ def python_of(page):
 
 @pytest.mark.parametrize("page", [*filter(python_of, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, pytester, server_options):
-    pytester.makepyfile(test_page=python_of(page))
-    result = pytester.runpytest_subprocess(*server_options)
+    (pytester.path / "examples").symlink_to(ROOT / "examples")
+    module = pytester.makepyfile(test_page=python_of(page))
+    result = pytester.runpytest_subprocess(module, *server_options)
     # A page of plain statements has run them by the time that pytest finds no test in it.
     assert result.ret in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
     if unavailable := [line for line in result.outlines if line.startswith("NOT RUN")]:
