@@ -97,19 +97,31 @@ def test_image_without_the_server_is_an_error(engine, monkeypatch):
         pool.server("redis")
 
 
-def test_paused_container_goes_when_its_run_is_killed(engine):
-    script = """
-from rig.servers import Pool, urls
-server = Pool("container").server("redis")
-server.pause()
-print(urls.address(server.url, 0)[1], flush=True)
-input()
-"""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], **pipes) as run:
-        container = container_at(engine, int(run.stdout.readline()))
-        run.kill()
+def test_no_container_outlives_a_killed_pytest(engine, tmp_path):
+    stores = ", ".join(server_names())
+    (tmp_path / "test_inner.py").write_text(f"""
+import signal
+
+def test({stores}):
+    redis.server.pause()
+    postgres.server.kill()
+    print("\\nports", *(store.port for store in [{stores}]), flush=True)
+    signal.pause()
+""")
+    command = [sys.executable, "-m", "pytest", "-s", "--servers=container", "--require-live"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as run:
+        try:
+            ports = next(line for line in run.stdout if line.startswith("ports ")).split()[1:]
+            ours = {
+                container.id
+                for container in engine.containers.list(all=True, ignore_removed=True)
+                for bindings in (container.attrs["HostConfig"]["PortBindings"] or {}).values()
+                if bindings[0]["HostPort"] in ports
+            }
+        finally:
+            run.kill()
+    assert len(ours) == len(server_names())
     deadline = time.monotonic() + 60
-    while engine.api.containers(all=True, filters={"id": container.id}):
-        assert time.monotonic() < deadline, "Waited 60 s for the container to be removed."
+    while ours & {container["Id"] for container in engine.api.containers(all=True)}:
+        assert time.monotonic() < deadline, "Waited 60 s for the containers to be removed."
         time.sleep(0.05)
