@@ -22,10 +22,15 @@ class Auditor:
         self._sums = [name.casefold() for name in job.sums]
         self._as_of: tuple[int, bool] | None = None
         self._expected: dict[bytes, bytes] = {}
+        self._last: Audit | None = None
+        self._audited_at = 0.0
 
     def audit(self, count: int, closed: bool) -> Audit:
         job, rows = self._job, self._watch.rows
-        if (as_of := (job.size or count, closed and not job.size)) != self._as_of:
+        as_of = (job.size or count, closed and not job.size)
+        if self._last and (as_of, self._watch.changed_at) == (self._as_of, self._audited_at):
+            return self._last
+        if as_of != self._as_of:
             self._as_of = as_of
             self._expected = dict(map(self._reading, job.expected(count, closed)))
         may_lack = {name.casefold(): value for name, value in job.may_lack(count).items()}.items()
@@ -42,4 +47,5 @@ class Auditor:
                 wrong |= len(others) > len(high) and not job.revises
                 if job.revises and not high and right not in contents:
                     awaited.append(identity)
-        return Audit(wrong, awaited)
+        self._last, self._audited_at = Audit(wrong, awaited), self._watch.changed_at
+        return self._last

@@ -17,8 +17,9 @@ _FALSE_STARTS = 5
 
 def start(trial: Trial, writing: bool = True) -> None:
     """Wait for the pipeline's first output or, if not `writing`, for it to ask for input."""
-    trial.folder.phase("starting the pipeline")
     supervisor = trial.supervisor
+    if not supervisor.starts:
+        trial.folder.phase("starting the pipeline")
     limit = _FALSE_STARTS * len(supervisor.instances)
 
     def begun() -> bool:

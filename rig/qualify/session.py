@@ -23,6 +23,7 @@ from rig.qualify.result import Ending, Problem, Result, Setup, Verdict, Versions
 from rig.qualify.schedule import Schedule
 from rig.qualify.traffic import Traffic
 from rig.qualify.trial import Context, Stop, Trial
+from rig.qualify.watch import Reading
 from rig.servers import Pool, ServerError
 
 
@@ -97,7 +98,9 @@ class Session:
         )
         path = Path(options.folder) if options.folder else None
         self.folder = RunFolder.create(path, setup, listener)
-        self._context = Context(options, job, shape, pool, self.folder)
+        self._context = Context(
+            options, job, shape, pool, self.folder, Reading(job.key, options.ignore)
+        )
         self._traffic = Traffic(options.to)
         self._schedule = Schedule(self._context, self._traffic)
         self._seen_early = False

@@ -52,6 +52,7 @@ class Context:
     shape: Shape
     pool: Pool
     folder: RunFolder
+    reading: Reading
 
 
 class _Chore:
@@ -87,7 +88,7 @@ class Trial:
         self.supervisor = on.enter_context(
             Supervisor(options.command, variables, logs, self.groups.expire)
         )
-        reading = Reading(job.key, options.ignore)
+        reading = context.reading
         self._strict = options.claim != "at-least-once"
         self.watch = Watch(reading, job.revises)
         self._auditor = Auditor(job, reading, self.watch, self._strict)

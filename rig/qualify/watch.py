@@ -6,12 +6,14 @@ What it concludes only steers the run, except for rows that vanish. The oracle g
 import time
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
 from rig.oracle import Row, as_line
 
+_REMEMBERED_ROWS = 1_000_000
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -27,9 +29,13 @@ class Reading:
     def __init__(self, key: Sequence[str], ignore: Sequence[str]) -> None:
         self._key = [name.casefold() for name in key]
         self._ignore = {name.casefold() for name in ignore}
+        # Each trial of a run, and each audit, meets mostly the same rows again.
+        self._cached = lru_cache(_REMEMBERED_ROWS)(self._parse)
 
     def __call__(self, row: Row) -> Seen:
-        line = as_line(row)
+        return self._cached(as_line(row))
+
+    def _parse(self, line: bytes) -> Seen:
         try:
             fields = msgspec.json.decode(line, type=dict[str, Any])
         except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -70,10 +76,13 @@ class Watch:
 
     def update(self, lines: Counter[bytes]) -> tuple[list[Seen], list[bytes]]:
         """Take in a look. Return the rows that are new, and those that have vanished."""
-        changed = {line for line, _ in lines.items() ^ self._lines.items()}
-        change: Counter[Seen] = Counter()
+        before = self._lines.get
+        changed = [line for line, copies in lines.items() if before(line) != copies]
+        changed += self._lines.keys() - lines.keys()
+        change: dict[Seen, int] = {}
         for line in changed:
-            change[self._reading(line)] += lines[line] - self._lines[line]
+            seen = self._reading(line)
+            change[seen] = change.get(seen, 0) + lines.get(line, 0) - before(line, 0)
         self._lines = lines
         for (identity, content), copies in change.items():
             contents = self.rows.setdefault(identity, [])
