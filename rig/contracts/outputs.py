@@ -5,6 +5,8 @@ import reprlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from rig.connector import Record
@@ -97,8 +99,20 @@ class Output(ABC):
     @abstractmethod
     def acknowledged(self, records: Sequence[Any]) -> None: ...
 
+    def judge(self, seen: Sequence[Any]) -> Defects:
+        # A sweep judges all earlier cases' rows again, so the usual outcome is found in C.
+        kinds = set(map(type, seen))
+        rows = map(attrgetter("key", "value"), seen) if kinds == {Record} else seen
+        with suppress(TypeError):  # A row may hold a list.
+            if kinds in ({Record}, {tuple}) and dict.__eq__(Counter(rows), self._acknowledged()):
+                return Defects()
+        return self._defects(seen)
+
     @abstractmethod
-    def judge(self, seen: Sequence[Any]) -> Defects: ...
+    def _acknowledged(self) -> dict[Item, int]: ...
+
+    @abstractmethod
+    def _defects(self, seen: Sequence[Any]) -> Defects: ...
 
     def in_doubt(self, records: Sequence[Any]) -> None:  # noqa: B027
         """Allow for records whose commit was abandoned part of the way through."""
@@ -124,7 +138,10 @@ class ExactOutput(Output):
     def acknowledged(self, records: Sequence[Any]) -> None:
         self._due.update(tally(records))
 
-    def judge(self, seen: Sequence[Any]) -> Defects:
+    def _acknowledged(self) -> dict[Item, int]:
+        return self._due
+
+    def _defects(self, seen: Sequence[Any]) -> Defects:
         most = self._due + self._doubtful if self._doubtful else self._due
         return differences(self._due, most, tally(seen), self._sent)
 
@@ -132,7 +149,7 @@ class ExactOutput(Output):
 class RepeatingOutput(ExactOutput):
     """Each write may land twice, for a retry. More than that grows without bound."""
 
-    def judge(self, seen: Sequence[Any]) -> Defects:
+    def _defects(self, seen: Sequence[Any]) -> Defects:
         return differences(self._due, self._sent + self._sent, tally(seen))
 
 
@@ -168,7 +185,10 @@ class KeyedOutput(Output):
     def acknowledged(self, records: Sequence[Any]) -> None:
         self._allowed.update({self.key(record): [_row(record)] for record in records})
 
-    def judge(self, seen: Sequence[Any]) -> Defects:
+    def _acknowledged(self) -> dict[Item, int]:
+        return dict.fromkeys(filter(None, map(itemgetter(0), self._allowed.values())), 1)
+
+    def _defects(self, seen: Sequence[Any]) -> Defects:
         rows: dict[Hashable, list[Item]] = {}
         for record in seen:
             rows.setdefault(self.key(record), []).append(Item.of(record))

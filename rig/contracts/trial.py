@@ -54,6 +54,7 @@ class Trial:
         self.instances: list[Instance] = []
         self.checkpoints: Iterator[int] = count(1)
         self._records = records
+        self._stock: list[Any] = []
         self._used = 0
         self._jobs = count(1)
 
@@ -68,10 +69,12 @@ class Trial:
     def fresh(self, wanted: int) -> list[Any]:
         """Return records that this check has not had before."""
         self._used += wanted
-        records = list(self._records(self._used))
-        if len(records) != self._used:
-            raise ValueError(f"records({self._used}) must return that many, not {len(records)}.")
-        return records[self._used - wanted :]
+        if len(self._stock) < self._used:
+            size = max(self._used, 2 * len(self._stock))
+            self._stock = list(self._records(size))
+            if len(self._stock) != size:
+                raise ValueError(f"records({size}) must return that many, not {len(self._stock)}.")
+        return self._stock[self._used - wanted : self._used]
 
     def new_job(self) -> str:
         # Transaction ids can be server-wide, so a job's name must be unlike any other test's.
