@@ -56,7 +56,7 @@ class StockCassandra(Cassandra):
         return files | {"cassandra.yaml": json.dumps(settings)}
 
     def command(self, site):
-        tuning = ("skip_wait", "skip_sync", "ring_delay", "superuser_setup", "shutdown_announce")
+        tuning = "skip_", "ring_delay", "superuser_", "shutdown_", "memtable.", "disable_"
         return without(stock_jvm(super().command(site)), *(f"-Dcassandra.{w}" for w in tuning))
 
 

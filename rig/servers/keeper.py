@@ -89,6 +89,9 @@ def _watch(owner_pid: int, pool: Path) -> None:
 
 def _leave(number: int, frame: object) -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)
+    # An import or a finaliser may swallow the exception, so it comes again until it gets through.
+    signal.signal(signal.SIGALRM, _leave)
+    signal.alarm(2)
     raise SystemExit
 
 
@@ -99,7 +102,10 @@ def main(name: str, way: str, descriptor: str, pool: str, owner_pid: str) -> Non
         signal.signal(signal.SIGTERM, _leave)
         if int(owner_pid):
             threading.Thread(target=_watch, args=(int(owner_pid), Path(pool)), daemon=True).start()
-        _serve(listener, name, way, cleanup)
+        try:
+            _serve(listener, name, way, cleanup)
+        finally:
+            signal.alarm(0)
     # A driver's threads may still be waiting for the server.
     os._exit(0)
 

@@ -127,6 +127,9 @@ class Cassandra(Recipe):
             "-Dcassandra.ring_delay_ms=0",
             "-Dcassandra.superuser_setup_delay_ms=0",
             "-Dcassandra.shutdown_announce_in_ms=0",
+            # What it would otherwise spend a fifth of its start on measuring.
+            "-Dcassandra.memtable.row_overhead_size=180",
+            "-Dcassandra.disable_tcactive_openssl=true",
             # A killed server loses nothing by this: its writes are with the kernel.
             "-Dcassandra.skip_sync=true",
             "org.apache.cassandra.service.CassandraDaemon",
