@@ -59,5 +59,6 @@ def _run(context: Context, job: FileJob, traffic: Traffic | None, rows: int = 0)
             traffic.learn(requests, max(busy, default=since + 1) - since)
             traffic.note(trial.stage.requests())
         phases.stop(trial)
+        job.last_identities = [seen.identity for seen in trial.watch.newest]
         job.revises |= trial.watch.revised
         return trial.watch.lines

@@ -23,6 +23,8 @@ class Job(ABC):
     feed: Feed | None = None
     size: int | None = None
     """How many messages there are, unless they are endless."""
+    last_identities: Sequence[bytes] = ()
+    """If so, those of the rows that came last when nothing went wrong."""
 
     @abstractmethod
     def messages(self, start: int, stop: int) -> Iterable[Message]: ...

@@ -187,11 +187,14 @@ def _drain(trial: Trial) -> bool:
     def at_the_end() -> bool:
         if trace:
             return not trace.behind(mark)
-        return trial.watch.advances > before and trial.options.instances == 1
+        alone, watch = trial.options.instances == 1, trial.watch
+        working = alone and watch.advances > before
+        return working and not watch.rows.keys().isdisjoint(trial.job.last_identities)
 
     def gives_up() -> bool:
         # With a defect in hand, the verdict does not hang on the rest.
-        return trial.broken and time.monotonic() - trial.watch.advanced_at > trial.patience
+        idle = time.monotonic() - trial.watch.advanced_at
+        return trial.broken and idle > max(trial.patience, GRACE_SECONDS)
 
     before = trial.watch.advances
     trial.insist(lambda: done() or at_the_end() or gives_up(), hasty=False)

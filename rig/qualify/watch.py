@@ -57,6 +57,8 @@ class Watch:
         self.repeated: set[bytes] = set()
         self.revised = False
         """Whether a row has been seen to change or go."""
+        self.newest: list[Seen] = []
+        """The rows of the last advance."""
         self.advances = 0
         """How many looks have shown a row that was never seen before."""
         self.advanced_at = self.changed_at = time.monotonic()
@@ -106,6 +108,7 @@ class Watch:
         if changed:
             self.changed_at = now
         if new:
+            self.newest = new
             self._ever.update(seen.content for seen in new)
             if self.advances:
                 self._gaps.append(now - self.advanced_at)

@@ -154,6 +154,10 @@ class S3:
         )
         self.count += 1
 
+    def write(self, rows):
+        key, body = f"{OUTPUT}/{os.urandom(8).hex()}.jsonl", "\n".join(map(json.dumps, rows))
+        self.client.put_object(**self.bucket, Key=key, Body=body)
+
 
 class Cassandra:
     def __init__(self, url, key):
