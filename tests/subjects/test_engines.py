@@ -97,7 +97,10 @@ def test_at_least_once_holds(judge, name):
 @pytest.mark.parametrize("name", AT_LEAST_ONCE)
 def test_at_least_once_fails_as_exactly_once(judge, name):
     result = judge(AT_LEAST_ONCE[name], "exactly-once")
-    assert (result.verdict, result.observed) == ("FAIL", "at-least-once"), result
+    assert result.verdict == "FAIL", result
+    # Input that is processed twice repeats a row, or adds to a total again.
+    assert result.forbidden, result
+    assert {*result.forbidden} <= {"duplicate", "conflicting", "incorrect"}, result
 
 
 def test_quix_sinks_in_the_contract_suites():
