@@ -10,6 +10,7 @@ that rests on such runs is a lower bound.
 import os
 import random
 import statistics
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -78,9 +79,12 @@ def run():
     with Pool() as pool, ProcessPoolExecutor(2, get_context("spawn")) as workers:
         for store in {"kafka", *(store for store, _ in SUBJECTS.values())}:
             pool.server(store)
-        cases = list(product(SUBJECTS, SEEDS, (True, False)))
+        cases = [(name, *rest) for *rest, name in product(SEEDS, (True, False), SUBJECTS)]
         tasks = [(*case, pool.directory, os.getpid()) for case in cases]
-        runs = dict(zip(cases, workers.map(measure, tasks), strict=True))
+        runs = {}
+        for case, measured in zip(cases, workers.map(measure, tasks), strict=True):
+            print(*case, measured, file=sys.stderr, flush=True)
+            runs[case] = measured
     for label, names in [*((name, [name]) for name in SUBJECTS), ("all", SUBJECTS)]:
         sides = {
             side: [runs[name, seed, side == "aimed"] for name, seed in product(names, SEEDS)]
