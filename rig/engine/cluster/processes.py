@@ -95,10 +95,6 @@ class Cluster:
         self.job = replace(self.job, parallelism=parallelism)
         self._send(self["coordinator"], pickle.dumps(parallelism))
 
-    def logs(self) -> dict[str, str]:
-        paths = sorted(self.job.directory.glob("*.log"))
-        return {path.stem: path.read_text(errors="replace") for path in paths}
-
     def close(self) -> None:
         """SIGKILL every process. Another cluster can carry on from the job's directory."""
         for process in self._started:
