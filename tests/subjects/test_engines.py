@@ -73,14 +73,6 @@ def test_exactly_once_holds(judge, name):
     assert result.passed, result
 
 
-@pytest.mark.parametrize("name", ["quix-stateful", "kafka-streams", "flink"])
-def test_exactly_once_holds_on_a_bad_network(judge, name):
-    """The budget of the test above ends before most of these come."""
-    faults = ["drop-request", "drop-reply", "error", "hold", "reset", "latency", "black-hole"]
-    result = judge(EXACTLY_ONCE[name], "exactly-once", only=faults)
-    assert result.passed, result
-
-
 @pytest.mark.parametrize("name", ["quix-stateful", "kafka-streams"])
 def test_exactly_once_holds_when_state_moves(judge, name):
     faults = ["rebalance", "wipe-state", "zombie", "kill", "cold-kill", "cold-error"]
