@@ -66,6 +66,7 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
     assert all(fault.recovery is not None for fault in result.faults)
 
 
+@pytest.mark.nightly
 def test_a_transactional_producer_that_loses_its_only_broker_passes(quickly):
     command = pipeline("correct", "transactions", "kafka", "copy")
     result = quickly(command, workload="copy", to="kafka", replay=["drop-request:kafka.Produce"])

@@ -59,7 +59,15 @@ def flaw(name, store, workload, claim, family, defect, marks=()):
         flaw(
             "offsets-outside-multi", "redis", "copy", "exactly", "kill-after", "duplicate", nightly
         ),
-        flaw("offsets-outside-transaction", "kafka", "copy", "exactly", "kill-after", "duplicate"),
+        flaw(
+            "offsets-outside-transaction",
+            "kafka",
+            "copy",
+            "exactly",
+            "kill-after",
+            "duplicate",
+            nightly,
+        ),
     ],
 )
 def test_a_flaw_is_found(quickly, name, store, workload, claim, family, defect):

@@ -40,6 +40,7 @@ def test_a_nondeterministic_column_is_named(quickly, orders):
     assert "--ignore" in result.hints[0]
 
 
+@pytest.mark.nightly
 def test_a_file_of_three_rows_is_enough_to_find_a_flaw(quickly, orders):
     orders.write_text("".join(orders.read_text().splitlines(keepends=True)[:3]))
     result = quickly(example("wrong"), input=orders, key="id", to="postgres", narrow=False)
