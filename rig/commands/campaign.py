@@ -9,15 +9,14 @@ from decimal import Decimal
 from functools import partial
 from threading import Event
 
+from rig.commands.options import USAGE_ERROR, add_result_options, clear_results, duration
 from rig.oracle import BadInput, printable
 from rig.qualify.campaign.options import Options
-from rig.qualify.command import add_result_options, clear_results, duration
 from rig.qualify.result import Verdict
 from rig.qualify.subjects import SUBJECTS
 from rig.servers import Pool, ServerError, Unavailable
 from rig.servers.pool import WAYS
 
-_USAGE_ERROR = 2
 _SCALES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
 
 
@@ -78,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
         publish(result, *files)
     except (BadInput, Unavailable, ServerError, OSError, MemoryError) as error:
         print(f"rig campaign: {printable(str(error))}", file=sys.stderr)
-        return _USAGE_ERROR if isinstance(error, BadInput) else Verdict.INCONCLUSIVE.exit_code
+        return USAGE_ERROR if isinstance(error, BadInput) else Verdict.INCONCLUSIVE.exit_code
     return result.verdict.exit_code
 
 

@@ -1,13 +1,13 @@
 """rig qualify [OPTIONS] -- COMMAND"""
 
 import argparse
-import re
 import signal
 import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rig.commands.options import USAGE_ERROR, add_result_options, clear_results, duration
 from rig.oracle import WORKLOADS, BadInput, printable
 from rig.qualify.judge import CLAIMS
 from rig.qualify.options import Options
@@ -16,15 +16,6 @@ from rig.qualify.result import Verdict
 from rig.servers import Pool, Unavailable
 from rig.servers.pool import WAYS
 from rig.servers.recipe import store_names
-
-_USAGE_ERROR = 2
-_UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
-
-
-def duration(text: str) -> float:
-    if not (found := re.fullmatch(r"([0-9]*\.?[0-9]+) ?(ms|s|m|h|)", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 30s, 5m or 2h")
-    return float(found[1]) * _UNITS[found[2]]
 
 
 def _names(text: str) -> list[str]:
@@ -65,14 +56,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_result_options(parser)
 
 
-def add_result_options(parser: argparse.ArgumentParser) -> None:
-    add = partial(parser.add_argument_group("the result").add_argument, type=Path, metavar="FILE")
-    add("--folder", metavar="FOLDER", help="where the run is kept; default under rig-runs/")
-    add("--json", help="write the result as JSON")
-    add("--junit", help="write it as JUnit XML")
-    add("--html", help="write a copy of the page")
-
-
 def run(arguments: argparse.Namespace) -> int:
     options = vars(arguments)
     files = [options.pop(name) for name in ("json", "junit", "html")]
@@ -88,22 +71,10 @@ def run(arguments: argparse.Namespace) -> int:
             return _qualify(options, pool, files)
     except (BadInput, Unavailable) as error:
         print(f"rig qualify: {printable(str(error))}", file=sys.stderr)
-        return _USAGE_ERROR if isinstance(error, BadInput) else Verdict.INCONCLUSIVE.exit_code
+        return USAGE_ERROR if isinstance(error, BadInput) else Verdict.INCONCLUSIVE.exit_code
     except (OSError, MemoryError) as error:
         print(f"INCONCLUSIVE: the run could not be kept or judged: {error}", file=sys.stderr)
         return Verdict.INCONCLUSIVE.exit_code
-
-
-def clear_results(files: list[Path | None], source: str | None = None) -> None:
-    """Fail before the work if a result cannot be written, and leave no stale verdict."""
-    for path in filter(None, files):
-        if source and path.resolve() == Path(source).resolve():
-            raise BadInput(f"The result would overwrite the input, {path}.")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(b"")
-        except OSError as error:
-            raise BadInput(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _qualify(options: dict[str, Any], pool: Pool, files: list[Path | None]) -> int:
