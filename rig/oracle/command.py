@@ -72,8 +72,10 @@ def _progress_bar() -> Iterator[Callable[[str, float], None] | None]:
         yield None
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TimeElapsedColumn
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
+    # DuckDB's progress is too uneven for an estimate of the time that is left.
+    columns = *Progress.get_default_columns()[:-1], TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Reading", total=1)
         yield lambda step, done: bar.update(task, description=step, completed=done)
