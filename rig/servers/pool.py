@@ -81,7 +81,7 @@ class Pool:
         if name in self._keepers:
             return
         keeper = None
-        if (way := self.choose(name)) in HOSTS:
+        if (way := self.choose(name)) in HOSTS and not (keeper := self._running(name)):
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(self.directory / f"{name}.lock"):
                 if not (keeper := self._running(name)):
