@@ -188,7 +188,7 @@ def orphaned_commit_resolved_before_fencing(run: Run) -> None:
     survives("coordinator"),
     **OUTAGE,
 )
-def rig_night_composite(run: Run) -> None:
+def composite_storm(run: Run) -> None:
     """Slow snapshots, two storms, both workers lost in the ack window, and then a long outage."""
     for _ in range(2):
         storm(run, Fault("checkpoint.before_write", "delay", nth=None, seconds=0.4))
@@ -243,7 +243,7 @@ SCENARIOS = [
     broker_outage_during_recovery,
     broker_restart_during_recovery,
     orphaned_commit_resolved_before_fencing,
-    rig_night_composite,
+    composite_storm,
     crash_before_the_first_confirmation,
     untimed_output_repeats_one_interval,
 ]
