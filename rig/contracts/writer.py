@@ -155,10 +155,11 @@ class WriterChecks(AimedChecks):
         """A write to a local file that fails ends in a loud failure or in full delivery."""
         if self.trial.proxies:
             pytest.skip("its server's refusals are swept instead")
+        felt = False
         for while_publishing in (False, True):
             sink.put(self.fresh(1))
             batch, saved = self.fresh(3), False
-            with suppress(ConnectorFailed):
+            try:
                 if not while_publishing:
                     sink.fill_disk()
                 sink.write(batch)
@@ -166,9 +167,13 @@ class WriterChecks(AimedChecks):
                 saved = True
                 sink.fill_disk()
                 sink.publish()
+            except ConnectorFailed:
+                felt = True
             sink.end("kill")
             sink.deliver([] if saved else [batch])
         self._conclude(sink)
+        if not felt:
+            pytest.skip("the sink delivered everything without writing to a local file")
 
     @check()
     def test_writes_on_after_recovery(self, sink: SinkDriver) -> None:

@@ -104,3 +104,13 @@ def test_replacing_a_check_is_an_error():
 def test_known_failure_must_name_a_check():
     with pytest.raises(TypeError, match="known_failures names 'typo'"):
         type("TestTypo", (SinkContract,), {"known_failures": {"typo": "reason"}})
+
+
+def test_sink_that_writes_no_file_gets_no_pass_for_a_full_disk(pytester, server_options, postgres):
+    source = CLASS.format(sink="PostgresSink", url="direct_url", claim="EXACTLY_ONCE", known={})
+    # With no server fixture, the rig cannot tell beforehand that the output is not local.
+    source = source.replace("self, postgres", "self")
+    pytester.makepyfile(source.replace("postgres.direct_url", repr(postgres.direct_url)))
+    result = pytester.runpytest_subprocess("-rs", "-k", "test_full_disk", *server_options)
+    result.assert_outcomes(skipped=1)
+    result.stdout.fnmatch_lines(["*without writing to a local file*"])
