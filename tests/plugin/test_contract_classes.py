@@ -66,7 +66,8 @@ def test_failure_names_the_fault_and_a_command_that_repeats_it(run):
     result.assert_outcomes(failed=1)
     story = "orders: killed after the server ran request *; after recovery * duplicated: *"
     result.stdout.fnmatch_lines([story, "Promise: *", "Steps:", "orders *FAIL 0/1"])
-    (rerun,) = [line for line in result.outlines if line.startswith("Rerun: pytest")]
+    # With CI set, pytest repeats the whole failure in its summary.
+    (rerun,) = {line for line in result.outlines if line.startswith("Rerun: pytest")}
     assert "--rig-case=" in rerun
     run(*shlex.split(rerun)[2:], sink="NotesItTooLate").stdout.fnmatch_lines([story])
 
