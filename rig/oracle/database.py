@@ -12,7 +12,7 @@ import duckdb
 Progress: TypeAlias = Callable[[str, float], None]
 """Is told the current step, and what fraction of it is done."""
 
-_MEMORY_MB = 1200
+_MEMORY_MB = 1600  # As much as keeps the whole process under 2 GB.
 _MAX_THREADS = 4  # Each thread pins buffers of its own, which cannot spill.
 
 
