@@ -63,7 +63,7 @@ class Ledger:
 
     @cached_property
     def _stager(self) -> Producer:
-        return producer(self._url, self._topic, {})
+        return producer(self._url, self._topic, {"compression.type": "lz4"})
 
     @contextmanager
     def _transaction(self, name: str, state: str) -> Iterator[None]:

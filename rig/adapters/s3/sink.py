@@ -1,6 +1,7 @@
 """Exactly-once output to S3: a multipart upload is invisible until it is completed."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any
 
@@ -11,6 +12,7 @@ from rig.servers.recipes.s3 import connect, uploads
 
 PART_BYTES = 5 * 2**20
 """The least that S3 takes for any part but the last."""
+_PARTS_AT_ONCE = 4
 
 
 class S3Sink(StagingSink):
@@ -28,11 +30,14 @@ class S3Sink(StagingSink):
     def stage(self, name: str, records: Sequence[Record]) -> Handle:
         body, target = to_json_lines(records), self._object(name)
         upload = self._s3.create_multipart_upload(**target)["UploadId"]
-        parts = []
-        for number, start in enumerate(range(0, len(body), PART_BYTES), 1):
-            part = body[start : start + PART_BYTES]
+
+        def send(start: int) -> dict[str, object]:
+            number, part = start // PART_BYTES + 1, body[start : start + PART_BYTES]
             reply = self._s3.upload_part(**target, UploadId=upload, PartNumber=number, Body=part)
-            parts.append({"PartNumber": number, "ETag": reply["ETag"]})
+            return {"PartNumber": number, "ETag": reply["ETag"]}
+
+        with ThreadPoolExecutor(_PARTS_AT_ONCE) as senders:
+            parts = list(senders.map(send, range(0, len(body), PART_BYTES)))
         return {"name": name, "upload": upload, "parts": parts}
 
     def staged(self) -> Iterator[Handle]:
