@@ -89,11 +89,8 @@ class Trial:
         pytest.skip(NOT_RUN + reason)
 
     def launch(self, create: Callable[[], object]) -> Instance:
-        if _LAUNCHER not in self.config.stash:
-            self.config.stash[_LAUNCHER] = Launcher()
-            self.config.add_cleanup(self.config.stash[_LAUNCHER].close)
         trace, self.trace_next = self.trace_next, None
-        launcher = self.config.stash[_LAUNCHER]
+        launcher = _launcher_of(self.test.getparent(pytest.Module) or self.test.session)
         self.instances.append(launcher.launch(create, bool(trace), trace[0] if trace else None))
         return self.instances[-1]
 
@@ -165,3 +162,16 @@ class Trial:
         self.relent = None
         while self.instances:
             self.instances.pop().kill()
+
+
+def _launcher_of(module: pytest.Collector) -> Launcher:
+    """One for each test file, since a fork pays for every driver that its parent has loaded."""
+
+    def close() -> None:
+        module.stash[_LAUNCHER].close()
+        del module.stash[_LAUNCHER]
+
+    if _LAUNCHER not in module.stash:
+        module.stash[_LAUNCHER] = Launcher()
+        module.addfinalizer(close)
+    return module.stash[_LAUNCHER]

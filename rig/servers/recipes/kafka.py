@@ -11,6 +11,7 @@ from rig.servers.recipe import LOOPBACK, Recipe, ServerError, Site
 from rig.servers.recipes._java import java
 from rig.servers.server import Server
 
+_Partition = tuple[str, int]
 _CLUSTER_ID = "c3RyZWFtLXJpZy1rYWZrYQ"
 _DEADLINE = 60.0
 _LOGGING = """\
@@ -64,25 +65,25 @@ class KafkaNamespace(Namespace):
         while time.monotonic() < deadline:
             # The controller answers before the broker leads the partitions.
             with suppress(KafkaException):
-                if len(self._ends(topic)) == partitions:
+                if len(self._ends(self._partitions(topic))) == partitions:
                     return topic
             time.sleep(0.002)
         raise ServerError(f"Topic {topic} had no leader {_DEADLINE:.0f} s after its creation.")
 
     def leftovers(self) -> list[str]:
-        return [
-            f"an open transaction on {topic!r}"
-            for topic in self._topics()
-            # In this order, a transaction that ends between the two looks is not counted.
-            for written, stable in [(self._ends(topic), self._ends(topic, committed=True))]
-            if any(stable[partition] < end for partition, end in written.items())
-        ]
+        partitions = self._partitions()
+        # In this order, a transaction that ends between the two looks is not counted.
+        written, stable = self._ends(partitions), self._ends(partitions, committed=True)
+        held = {
+            topic for topic, number in written if stable[topic, number] < written[topic, number]
+        }
+        return [f"an open transaction on {topic!r}" for topic in sorted(held)]
 
     def drop(self) -> None:
         from confluent_kafka import KafkaException
 
         admin = self._admin = _admin(self.direct_url)  # The broker may have been restarted.
-        if topics := self._topics():
+        if topics := sorted({topic for topic, _ in self._partitions()}):
             for deletion in admin.delete_topics(topics, request_timeout=_DEADLINE).values():
                 deletion.result()
         listed = admin.list_consumer_groups(request_timeout=_DEADLINE).result().valid
@@ -95,20 +96,20 @@ class KafkaNamespace(Namespace):
     def close(self) -> None:
         self._admin = None
 
-    def _topics(self) -> list[str]:
-        listed = self._admin.list_topics(timeout=_DEADLINE).topics
-        return [topic for topic in listed if topic.startswith(self.name)]
+    def _partitions(self, only: str | None = None) -> list[_Partition]:
+        listed = self._admin.list_topics(only, timeout=_DEADLINE).topics
+        ours = [topic for topic in listed if topic.startswith(self.name)]
+        return [(topic, number) for topic in ours for number in listed[topic].partitions]
 
-    def _ends(self, topic: str, committed: bool = False) -> dict[int, int]:
+    def _ends(self, partitions: list[_Partition], committed: bool = False) -> dict[_Partition, int]:
         from confluent_kafka import IsolationLevel, TopicPartition
         from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
-        partitions = self._admin.list_topics(topic, timeout=_DEADLINE).topics[topic].partitions
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
-        wanted = {TopicPartition(topic, number): latest for number in partitions}
+        wanted = {TopicPartition(*partition): latest for partition in partitions}
         level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         ends = self._admin.list_offsets(wanted, isolation_level=level) if wanted else {}
-        return {where.partition: end.result().offset for where, end in ends.items()}
+        return {(where.topic, where.partition): end.result().offset for where, end in ends.items()}
 
 
 class Kafka(Recipe):
