@@ -198,6 +198,7 @@ def _drain(trial: Trial) -> bool:
 
     before = trial.watch.advances
     trial.insist(lambda: done() or at_the_end() or gives_up(), hasty=False)
+    trial.audit()
     if not done() and not at_the_end():
         return not trial.broken
     patience = min(trial.patience, trial.options.settle) if trial.broken else trial.patience
