@@ -55,6 +55,11 @@ class AimedChecks(Contract):
         self._sweep(cycles, "error", _any_work)
 
     @check()
+    def test_each_request_in_conflict(self, cycles: dict[str, Cycle]) -> None:
+        """After a deadlock or another error that invites a retry, all that it undid is redone."""
+        self._sweep(cycles, "transient-error", a_change)
+
+    @check()
     def test_requests_refused_for_long(self, cycles: dict[str, Cycle]) -> None:
         """A connector that runs out of retries says so, and its retries pile nothing up."""
         WireSweep(self.trial, [KEEP_REFUSING], a_change, first=1).run(cycles)

@@ -99,6 +99,10 @@ class Aim(NamedTuple):
     action: str
 
 
+def _on_the_wire(action: str) -> str:
+    return Action.ERROR if action == KEEP_REFUSING else action
+
+
 class WireSweep(Sweep[Aim]):
     """Tries each action at each request that is wanted."""
 
@@ -132,8 +136,7 @@ class WireSweep(Sweep[Aim]):
             for action in self._actions
             for proxy in self.trial.proxies
             for request in proxy.requests
-            if self._wanted(request)
-            and (request.refusable or action not in (Action.ERROR, KEEP_REFUSING))
+            if self._wanted(request) and request.allows(_on_the_wire(action))
         ]
         seen += self.sample(aims, self._first)
 
@@ -143,7 +146,7 @@ class WireSweep(Sweep[Aim]):
         arm = partial(
             proxy.arm,
             request.name,
-            Action.ERROR if action == KEEP_REFUSING else action,
+            _on_the_wire(action),
             kill=trial.signal_all,
             seconds=_STALL_SECONDS if action in (Action.LATENCY, Action.BLACK_HOLE) else None,
         )

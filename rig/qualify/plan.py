@@ -55,8 +55,8 @@ def systematic(traffic: Traffic, servers: Sequence[str], instances: int) -> list
 
     def aim(targets: Sequence[Target], *kinds: str) -> Iterator[Step]:
         for kind in kinds:
-            refuses = kind in ("error", "cold-error")
-            yield from (Step(kind, t.name) for t in targets if t.refusable or not refuses)
+            action = kind.removeprefix("cold-")
+            yield from (Step(kind, t.name) for t in targets if action not in t.immune_to)
 
     def later(nth: int) -> list[Step]:
         """One batch may take several commits, and the first after any moment may be empty."""
@@ -72,6 +72,7 @@ def systematic(traffic: Traffic, servers: Sequence[str], instances: int) -> list
         *aim(commits, "drop-reply", "error"),
         *aim(store_commits, "stall-kill"),
         *aim(writes, "kill-after"),
+        *aim(at_store, "transient-error"),
         *later(3),
         Step("sigterm"),
         *aim(at_store[:1], "zombie"),

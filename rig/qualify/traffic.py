@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rig.faults.wire import Request, Role
+from rig.faults.wire import Action, Request, Role
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,8 @@ class Target:
 
     name: str
     commit_like: bool
-    refusable: bool
+    immune_to: frozenset[str]
+    """The faults that some request of this kind does not allow."""
     period: float
     """The mean seconds between two of them."""
 
@@ -33,9 +34,11 @@ class Traffic:
             writes += [r for r in requests if self.at_store(r) and not r.background]
         counts = Counter(request.name for request in writes)
         committing = {r.name for r in writes if r.commit_like or not r.changes_state}
-        unrefusable = {request.name for request in writes if not request.refusable}
+        immune: dict[str, frozenset[str]] = dict.fromkeys(counts, frozenset())
+        for request in writes:
+            immune[request.name] |= {action for action in Action if not request.allows(action)}
         self.targets = [
-            Target(name, name in committing, name not in unrefusable, seconds / count)
+            Target(name, name in committing, immune[name], seconds / count)
             for name, count in counts.items()
             if count > 1 or name in committing
         ]

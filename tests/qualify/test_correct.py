@@ -39,7 +39,8 @@ def test_it_passes_the_whole_plan(qualify, store, workload, claim, design, key, 
     assert result.passed, result
     yours = any("is yours" in gap.why for gap in result.uncovered)
     absent = set(FAMILIES) - {fault.kind for fault in result.faults}
-    assert absent <= {"rebalance", *(AT_SERVERS if yours else ())}
+    uncontended = [] if store in ("postgres", "mysql", "cassandra") else ["transient-error"]
+    assert absent <= {"rebalance", *uncontended, *(AT_SERVERS if yours else ())}
 
 
 @pytest.mark.nightly
@@ -55,7 +56,7 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
         **dict.fromkeys(AT_SERVERS, ":redis"),
     }
     aimed["stall-kill"] = ":redis.XADD"  # In mid-transaction, with the rest sent behind it.
-    del aimed["rebalance"]
+    del aimed["rebalance"], aimed["transient-error"]  # Redis has no such error.
     if not request.getfixturevalue("redis").server.controllable:
         del aimed["server-pause"], aimed["server-restart"]
     faults = [kind + aimed[kind] for kind in sorted(aimed, key=lambda kind: kind in COLD)]
@@ -71,6 +72,13 @@ def test_a_transactional_producer_that_loses_its_only_broker_passes(quickly):
     command = pipeline("correct", "transactions", "kafka", "copy")
     result = quickly(command, workload="copy", to="kafka", replay=["drop-request:kafka.Produce"])
     assert result.passed, result
+
+
+def test_a_transient_error_is_survived(quickly):
+    faults = ["transient-error:postgres.INSERT", "transient-error:postgres.COMMIT"]
+    result = quickly(example("right"), workload="copy", to="postgres", replay=faults)
+    assert result.passed, result
+    assert fired(result) == faults
 
 
 def test_instances_leave_and_join(quickly):

@@ -49,6 +49,7 @@ def flaw(name, store, workload, claim, family, defect, marks=()):
         flaw("rewrites-its-output", "redis", "copy", "exactly", "kill-after", "vanished"),
         flaw("unfenced", "postgres", "copy", "exactly", "zombie", "duplicate"),
         flaw("commits-in-the-background", "redis", "copy", "at-least", "stall-kill", "missing"),
+        flaw("shrugs-at-conflicts", "postgres", "copy", "at-least", "transient-error", "missing"),
         flaw("swallows-errors", "postgres", "copy", "at-least", "error", "missing", nightly),
         flaw(
             "latest-offsets-first", "postgres", "latest", "effectively", "kill-before", "incorrect"

@@ -86,6 +86,23 @@ def test_an_error_fails_one_write_and_leaves_the_connection_usable(case):
     assert len({r.connection for r in case.proxy.requests if r.name == case.client.commit}) == 1
 
 
+@pytest.mark.parametrize(
+    ("case", "error"),
+    [("postgres", "SerializationFailure"), ("mysql", "1213"), ("cassandra", "WriteTimeout")],
+    indirect=["case"],
+)
+def test_a_transient_error_undoes_the_write_and_its_retry_lands(case, error):
+    fault = case.proxy.arm(case.client.commit, Action.TRANSIENT_ERROR)
+    with case.client.connect() as connection:
+        with pytest.raises(ANY_DRIVER_ERROR) as raised:
+            case.client.write(connection, 1)
+        assert error in repr(raised.value)
+        assert fault.fired
+        assert case.count() == 0
+        case.client.write(connection, 1)
+    assert case.count() == 1
+
+
 def test_delays_end_with_the_write_delivered(case):
     with ThreadPoolExecutor(1) as pool:
         for key, action in enumerate([Action.HOLD, Action.BLACK_HOLE]):

@@ -111,6 +111,17 @@ def test_mongo_stays_on_the_proxy_after_discovering_the_replica_set(mongo, tap):
     )
 
 
+@pytest.mark.parametrize("name", ["insert", "commitTransaction"])
+def test_mongos_driver_runs_a_transaction_again_after_a_transient_error(mongo, tap, name):
+    proxy, url = tap(mongo)
+    with pymongo.MongoClient(url) as client, client.start_session() as session:
+        collection = client.get_database().t
+        fault = proxy.arm(f"mongo.{name}", Action.TRANSIENT_ERROR)
+        session.with_transaction(lambda _: collection.insert_one({"k": 1}, session=session))
+        assert fault.fired
+        assert (proxy.counts["mongo.insert"], collection.count_documents({})) == (2, 1)
+
+
 @pytest.mark.parametrize("settings", [{}, {"protocol_version": 4}], ids=["negotiated", "v4"])
 def test_cassandra_with_the_drivers_own_defaults(cassandra, tap, settings):
     from cassandra import Unauthorized

@@ -81,6 +81,15 @@ class LogsCommitErrors(StagingTableSink):
             super().commit(handle)
 
 
+@caught_by("each_request_in_conflict", symptom="invites a retry.*missing")
+class LeavesItToTheWinner(LedgerSink):
+    """Takes a serialisation failure to mean that another instance has made the commit."""
+
+    def commit(self, handle):
+        with suppress(psycopg.errors.SerializationFailure):
+            super().commit(handle)
+
+
 @caught_by("requests_refused_for_long", symptom="missing")
 class GivesUpQuietly(StagingTableSink):
     """Tries a commit five times, and then returns as if it had worked."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psycopg
 
 from rig import Record
-from tests.zoo.correct_sinks import AppendSink, PlainUpsertSink, columns, upsert_claim
+from tests.zoo.correct_sinks import AppendSink, PlainUpsertSink, RetryingSink, columns, upsert_claim
 from tests.zoo.specimen import caught_by
 
 
@@ -255,3 +255,12 @@ class RemembersDeletedValues(PlainUpsertSink):
     def upsert(self, records):
         super().upsert([r for r in records if self.written.get(r.key) != r.value])
         self.written.update({record.key: record.value for record in records})
+
+
+@caught_by("each_request_in_conflict", symptom="invites a retry.*missing")
+class RetriesTheStatement(RetryingSink):
+    """After a deadlock it repeats the last statement, though the whole transaction has gone."""
+
+    def flush(self):
+        self.retried(self.insert, self.take())
+        self.retried(self.db.commit)

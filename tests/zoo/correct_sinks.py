@@ -8,9 +8,12 @@ from contextlib import closing, suppress
 from functools import partial
 
 import psycopg
+import pymysql
+from pymysql.constants import ER
 
 from rig import Capabilities, CommittingSink, Guarantee, Record, Sink
 from rig.contracts import AtLeastOnceContract, SinkContract, SinkSubject, UpsertContract
+from rig.servers.recipes import mysql
 
 
 def columns(records):
@@ -202,6 +205,49 @@ class LazySink(AppendSink):
         if self.buffer:
             with psycopg.connect(self.url) as self.db:
                 super().flush()
+
+
+class RetryingSink(Buffering, Sink):
+    """Inserts into MySQL, and runs the whole transaction again after a deadlock."""
+
+    contract, claim = AtLeastOnceContract, Capabilities("retrying", Guarantee.AT_LEAST_ONCE)
+
+    def __init__(self, url):
+        self.url, self.buffer = url, []
+
+    @classmethod
+    def subject(cls, request):
+        namespace = request.getfixturevalue("mysql")
+
+        def run(statement):
+            with mysql.connect(namespace.direct_url) as db, db.cursor() as cursor:
+                cursor.execute(statement)
+                return cursor.fetchall()
+
+        run("CREATE TABLE output (k LONGTEXT, v LONGTEXT)")
+        return SinkSubject(partial(cls, namespace.url), partial(run, "SELECT * FROM output"))
+
+    def open(self, context):
+        self.db = mysql.connect(self.url, autocommit=False)
+
+    def retried(self, work, *arguments):
+        try:
+            work(*arguments)
+        except pymysql.OperationalError as error:
+            if error.args[0] != ER.LOCK_DEADLOCK:
+                raise
+            work(*arguments)
+
+    def insert(self, records):
+        rows = [(record.key, record.value) for record in records]
+        self.db.cursor().executemany("INSERT INTO output VALUES (%s, %s)", rows)
+
+    def transact(self, records):
+        self.insert(records)
+        self.db.commit()
+
+    def flush(self):
+        self.retried(self.transact, self.take())
 
 
 class EagerSink(Sink):

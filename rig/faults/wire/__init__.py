@@ -1,7 +1,7 @@
 """A proxy that names each request on the wire, so that a fault can be aimed at it."""
 
-from rig.faults.wire.fault import Action, WireFault
+from rig.faults.wire.fault import WireFault
 from rig.faults.wire.proxy import Proxy
-from rig.faults.wire.request import Request, Role
+from rig.faults.wire.request import Action, Request, Role
 
 __all__ = ["Action", "Proxy", "Request", "Role", "WireFault"]

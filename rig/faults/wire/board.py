@@ -5,8 +5,8 @@ from collections import Counter, deque
 from threading import Lock
 
 from rig.faults.wire.conversation import Call
-from rig.faults.wire.fault import Action, WireFault
-from rig.faults.wire.request import Request, Role
+from rig.faults.wire.fault import WireFault
+from rig.faults.wire.request import Action, Request, Role
 
 ANY = "*"
 LOG_LIMIT = 100_000
@@ -52,7 +52,8 @@ class Board:
             number = 0
             if call.role is not Role.BACKGROUND:
                 number = self._number = self._number + 1
-            request = Request(name, nth, number, connection, time.time(), call.role, call.refusable)
+            traits = call.role, call.refusable, call.refusable and call.contended
+            request = Request(name, nth, number, connection, time.time(), *traits)
             self.log.append(request)
             return self._due(request) if self._armed else None
 

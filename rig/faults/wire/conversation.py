@@ -19,6 +19,8 @@ class Call:
     operation: str
     role: Role
     refusable: bool = False
+    contended: bool = False
+    """It can be refused with a transient error too."""
     blocks: bool = False
     """The server may sit on it until something else happens, as with a long poll."""
     answered: bool = False
@@ -72,7 +74,7 @@ class Conversation(ABC):
         """Read some of `self.replies`, and pass each call that this completes to `answer`."""
 
     @abstractmethod
-    def refuse(self, call: Call, request: bytes) -> bytes:
+    def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         """Return a harmless stand-in for `request`, and see that the client gets an error.
 
         Sending a stand-in, and swapping its reply for `call.refusal`, keeps replies in order.

@@ -2,27 +2,12 @@
 
 import time
 from collections.abc import Callable
-from enum import StrEnum
 from threading import Event
 
-from rig.faults.wire.request import Request
+from rig.faults.wire.request import Action, Request
 
 PATIENCE = 30.0
 """Seconds for which a fault waits for the server to answer the request that it hit."""
-
-
-class Action(StrEnum):
-    KILL_BEFORE = "kill-before"
-    KILL_AFTER = "kill-after"
-    DROP_REQUEST = "drop-request"
-    DROP_REPLY = "drop-reply"
-    LATE = "late"
-    HOLD = "hold"
-    ERROR = "error"
-    RESET = "reset"
-    LATENCY = "latency"
-    BLACK_HOLE = "black-hole"
-
 
 _STORIES = {
     Action.KILL_BEFORE: "killed before the server saw {}",
@@ -32,6 +17,7 @@ _STORIES = {
     Action.LATE: "disconnected while {} was held back, to be delivered late",
     Action.HOLD: "kept waiting while {} was held back",
     Action.ERROR: "given an error for {}, which the server did not run",
+    Action.TRANSIENT_ERROR: "given an error that invites a retry for {}, which did not run",
     Action.RESET: "reset before the server saw {}",
     Action.LATENCY: "slowed from {} on",
     Action.BLACK_HOLE: "cut off in silence from {} on",

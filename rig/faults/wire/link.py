@@ -7,8 +7,8 @@ from threading import Condition, Event, Thread
 from rig.faults.wire.board import Board
 from rig.faults.wire.conversation import Call, Conversation, Shared
 from rig.faults.wire.endpoint import Endpoint
-from rig.faults.wire.fault import PATIENCE, Action, WireFault
-from rig.faults.wire.request import Role
+from rig.faults.wire.fault import PATIENCE, WireFault
+from rig.faults.wire.request import Action, Role
 from rig.faults.wire.stream import Stream, Unreadable
 
 CONNECT_SECONDS = 5
@@ -127,12 +127,13 @@ class Link:
             case Action.LATENCY | Action.BLACK_HOLE:
                 self._board.impair(fault)
                 self._deliver(call, request)
-            case Action.ERROR if call.refusable:
-                self._deliver(call, self._conversation.refuse(call, request))
-                fault.prove()
-            case Action.ERROR:
-                fault.miss(f"the proxy cannot phrase an error for {fault.request}")
+            case _ if fault.request and not fault.request.allows(fault.action):
+                fault.miss(f"the proxy cannot phrase such an error for {fault.request}")
                 self._deliver(call, request)
+            case Action.ERROR | Action.TRANSIENT_ERROR:
+                transient = fault.action is Action.TRANSIENT_ERROR
+                self._deliver(call, self._conversation.refuse(call, request, transient))
+                fault.prove()
             case Action.HOLD:
                 self._hold(fault, call, request)
             case _:

@@ -13,9 +13,9 @@ from typing import Self
 from rig.faults.wire.board import ANY, Board
 from rig.faults.wire.conversation import LOOPBACK, Conversation, Shared
 from rig.faults.wire.endpoint import is_readable
-from rig.faults.wire.fault import Action, WireFault
+from rig.faults.wire.fault import WireFault
 from rig.faults.wire.link import CONNECT_SECONDS, Link
-from rig.faults.wire.request import Request
+from rig.faults.wire.request import Action, Request
 from rig.servers.discovery import find
 
 

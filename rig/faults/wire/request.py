@@ -1,7 +1,21 @@
-"""What the proxy records about each request."""
+"""What the proxy records about each request, and what it can do to one."""
 
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
+
+
+class Action(StrEnum):
+    KILL_BEFORE = "kill-before"
+    KILL_AFTER = "kill-after"
+    DROP_REQUEST = "drop-request"
+    DROP_REPLY = "drop-reply"
+    LATE = "late"
+    HOLD = "hold"
+    ERROR = "error"
+    TRANSIENT_ERROR = "transient-error"
+    RESET = "reset"
+    LATENCY = "latency"
+    BLACK_HOLE = "black-hole"
 
 
 class Role(IntEnum):
@@ -30,6 +44,13 @@ class Request(NamedTuple):
     role: Role
     refusable: bool
     """Whether the proxy can answer it with an error."""
+    contended: bool
+    """Whether it can also fail in a way that is worth a retry, as in a deadlock."""
+
+    def allows(self, action: str) -> bool:
+        if action == Action.TRANSIENT_ERROR:
+            return self.contended
+        return self.refusable or action != Action.ERROR
 
     @property
     def background(self) -> bool:

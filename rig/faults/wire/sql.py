@@ -16,6 +16,8 @@ _COMMITS = {"COMMIT", "PREPARE_TRANSACTION", "COMMIT_PREPARED", "XA_PREPARE", "X
 _PHRASES = {*_COMMITS, "ROLLBACK_PREPARED", "ROLLBACK_TO"}
 _SYNONYMS = {"END": "COMMIT", "ABORT": "ROLLBACK", "START": "BEGIN", "XA_BEGIN": "XA_START"}
 ENDS_TRANSACTION = {"COMMIT", "ROLLBACK", "PREPARE_TRANSACTION"}
+CONTENDED = {"INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "COMMIT", "PREPARE_TRANSACTION"}
+"""What can lose to another transaction. Settling one that is prepared cannot."""
 
 _COMMENT = rb"--[^\n]*+|/\*.*?(?:\*/|\Z)"
 _ESCAPED = rb"'(?:[^'\\]++|\\.)*+'?"

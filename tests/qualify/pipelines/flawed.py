@@ -75,6 +75,17 @@ def swallows_errors():
         source.commit(asynchronous=False)
 
 
+def shrugs_at_conflicts():
+    """Takes a serialisation failure to mean that another instance has written the batch."""
+    import psycopg
+
+    store, source = stores.connect("postgres"), subscribed()
+    for messages in batches(source):
+        with suppress(psycopg.errors.SerializationFailure):
+            store.write(rows_of(messages))
+        source.commit(asynchronous=False)
+
+
 def unfenced():
     """Atomic, but two of it at once both write."""
     store = stores.connect("postgres")

@@ -19,7 +19,8 @@ _QUIET = {_STARTUP: "Startup", _OPTIONS: "Options", 11: "Register", 15: "Authent
 _COMPRESSED, _TRACED, _CUSTOM_PAYLOAD, _WARNINGS = 1, 2, 4, 8
 _VERSIONS, _SEGMENTED_VERSIONS = (3, 4, 5, 6, 0x41, 0x42), (5, 6)
 _REPLY = 0x80
-_UNAUTHORIZED = 0x2100
+_UNAUTHORIZED, _WRITE_TIMEOUT = 0x2100, 0x1100
+_NO_REPLICA_ANSWERED = struct.pack("!HiiH6s", 1, 0, 1, 6, b"SIMPLE")
 _SYSTEM_TABLE = re.compile(rb"\bFROM\s+system(_\w+)?\.", re.IGNORECASE)
 _ALL_PEERS = re.compile(rb"SELECT\s.*\sFROM\s+system\.peers(_v2)?\s*", re.IGNORECASE)
 _BATCH_NAME, _UNKNOWN = ("BATCH", Role.COMMIT), ("Execute", Role.COMMIT)
@@ -95,6 +96,7 @@ class Dialect(Conversation):
         else:
             raise Unreadable("a request is of no known type")
         call.refusable = call.role is Role.COMMIT
+        call.contended = call.operation in (*sql.CONTENDED, "BATCH")
         self._waiting[stream] = call
         return call
 
@@ -135,9 +137,12 @@ class Dialect(Conversation):
             if option == b"COMPRESSION":
                 self.replies.replace(_spliced(message, start, body.tell(), bytes(2)))
 
-    def refuse(self, call: Call, request: bytes) -> bytes:
+    def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         version, _, stream, _, _ = HEADER.unpack(self._header)
-        error = struct.pack("!iH", _UNAUTHORIZED, len(REFUSED)) + REFUSED
+        code, details = (
+            (_WRITE_TIMEOUT, _NO_REPLICA_ANSWERED) if transient else (_UNAUTHORIZED, b"")
+        )
+        error = struct.pack("!iH", code, len(REFUSED)) + REFUSED + details
         header = HEADER.pack(version | _REPLY, 0, stream, _ERROR, len(error))
         call.refusal = self._framed(header + error)
         return self._framed(HEADER.pack(version, 0, stream, _OPTIONS, 0))

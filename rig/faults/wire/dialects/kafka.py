@@ -156,7 +156,7 @@ class Dialect(Conversation):
         fields.skip(layout)
         return fields
 
-    def refuse(self, call: Call, request: bytes) -> bytes:
+    def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         request, version = request[4:], call.note
         fields = _body(call.operation, request)
         if call.operation == "Produce":

@@ -17,7 +17,9 @@ _READS = {
     *("find", "getMore", "aggregate", "count", "distinct", "explain", "abortTransaction"),
     *("listCollections", "listDatabases", "listIndexes", "collStats", "dbStats", "serverStatus"),
 }
-_OUT_OF_DISK = {"ok": 0.0, "code": 14031, "codeName": "OutOfDiskSpace", "errmsg": REFUSED.decode()}
+_OUT_OF_DISK = {"code": 14031, "codeName": "OutOfDiskSpace"}
+_CONFLICT = {"code": 112, "codeName": "WriteConflict", "errorLabels": ["TransientTransactionError"]}
+_IN_TRANSACTION = b"\x08autocommit\0\0"
 
 
 def _read(stream: Stream) -> bytes:
@@ -62,6 +64,7 @@ class Dialect(Conversation):
         call = Call(name, self._role(name, command), answered=bool(_flags(message) & _MORE_TO_COME))
         call.blocks = name in ("hello", "getMore")
         call.refusable = call.role >= Role.WRITE and not call.answered
+        call.contended = _IN_TRANSACTION in command  # Outside one, the server retries by itself.
         if not call.answered:
             self._waiting[_HEADER.unpack_from(message)[1]] = call
         return call
@@ -71,7 +74,7 @@ class Dialect(Conversation):
             return Role.BACKGROUND
         if name in _READS and b"$out\0" not in command and b"$merge\0" not in command:
             return Role.READ
-        in_transaction = b"\x08autocommit\0\0" in command
+        in_transaction = _IN_TRANSACTION in command
         return Role.WRITE if in_transaction and name != "commitTransaction" else Role.COMMIT
 
     def read_reply(self) -> None:
@@ -101,10 +104,11 @@ class Dialect(Conversation):
         host, _, port = address.rpartition(":")
         return f"{LOOPBACK}:{self.shared.route(host.strip('[]'), int(port))}"
 
-    def refuse(self, call: Call, request: bytes) -> bytes:
+    def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         number = _HEADER.unpack_from(request)[1]
         command = bson.decode(request[_document(request)])
-        call.refusal = _message(0, number, _OUT_OF_DISK)
+        error = _CONFLICT if transient else _OUT_OF_DISK
+        call.refusal = _message(0, number, {"ok": 0.0, "errmsg": REFUSED.decode(), **error})
         if "autocommit" not in command:
             return _message(number, 0, {"ping": 1, "$db": "admin"})
         # Any failure aborts the transaction that it happens in.

@@ -17,6 +17,7 @@ _QUERY, _PING, _CHANGE_USER, _PREPARE, _EXECUTE, _CLOSE, _FETCH = 3, 14, 17, 22,
 _UNANSWERED = (1, 24, _CLOSE)
 _ONE_PACKET = {2: "InitDB", 9: "Statistics", _PING: "Ping", 26: "Reset", 27: "Option", 31: "Reset"}
 _OK, _LOCAL_FILE, _EOF, _ERROR = b"\0", b"\xfb", b"\xfe", b"\xff"
+_DISK_FULL, _DEADLOCK = struct.pack("<H6s", 1021, b"#HY000"), struct.pack("<H6s", 1213, b"#40001")
 _UNKNOWN = sql.Statement("Execute", Role.WRITE)
 
 
@@ -101,7 +102,8 @@ class Dialect(Conversation):
         role = statement.role
         if role is Role.WRITE and self._status & (_IN_TRANSACTION | _AUTOCOMMIT) == _AUTOCOMMIT:
             role = Role.COMMIT
-        return Call(statement.verb, role, refusable=role >= Role.WRITE)
+        contended = statement.verb in sql.CONTENDED
+        return Call(statement.verb, role, refusable=role >= Role.WRITE, contended=contended)
 
     def read_reply(self) -> None:
         first = _read_packet(self.replies)
@@ -170,10 +172,10 @@ class Dialect(Conversation):
         self._status = int.from_bytes(payload[at : at + 2], "little")
         return self._status
 
-    def refuse(self, call: Call, request: bytes) -> bytes:
+    def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         packets = len(request) // (_FULL + 4) + 1
-        call.refusal = _packet(_ERROR + struct.pack("<H", 1021) + b"#HY000" + REFUSED, packets)
-        # A failed statement leaves its transaction open, but a failed commit rolls it back.
-        text = b"ROLLBACK" if call.operation == "COMMIT" else b"DO 0"
+        call.refusal = _packet(_ERROR + (_DEADLOCK if transient else _DISK_FULL) + REFUSED, packets)
+        # A failed statement leaves its transaction open. A deadlock or a failed commit does not.
+        text = b"ROLLBACK" if transient or call.operation == "COMMIT" else b"DO 0"
         attributes = b"\0\1" if self._capabilities & _ATTRIBUTES else b""
         return _packet(bytes([_QUERY]) + attributes + text)

@@ -21,7 +21,10 @@ def _message(kind: bytes, body: bytes = b"") -> bytes:
 _SYNC = _message(b"S")
 _FLUSH = _message(b"H")
 _ROLLBACK = _message(b"Q", b"ROLLBACK\0")
-_DISK_FULL = _message(b"E", b"SERROR\0VERROR\0C53100\0M" + REFUSED + b"\0\0")
+_DISK_FULL, _SERIALIZATION_FAILURE = (
+    _message(b"E", b"SERROR\0VERROR\0C%b\0M%b\0\0" % (code, REFUSED))
+    for code in (b"53100", b"40001")
+)
 
 
 class _Until(Enum):
@@ -38,7 +41,7 @@ class Dialect(Conversation):
     def begin(self) -> None:
         self._started = False
         self._waiting: deque[Call] = deque()
-        self._refused: set[Call] = set()
+        self._errors: dict[Call, bytes] = {}
         self._prepared: dict[bytes, list[sql.Statement]] = {}
         self._portals: dict[bytes, list[sql.Statement]] = {}
         self._copy: Call | None = None
@@ -112,11 +115,11 @@ class Dialect(Conversation):
             elif statement.role is Role.WRITE and not self._in_transaction:
                 self._unsynced_write = True
         verb, role, reads_client = sql.weightiest(found)
-        call = Call(verb, role, refusable=role >= Role.WRITE)
+        call = Call(verb, role, refusable=role >= Role.WRITE, contended=verb in sql.CONTENDED)
         if reads_client:
             # Both are queued now, because an error can end the copy before the client does.
             role = Role.WRITE if self._in_transaction else Role.COMMIT
-            self._copy = Call("CopyDone", role, refusable=True)
+            self._copy = Call("CopyDone", role, refusable=True, contended=True)
             self._copy_is_extended = extended
             self._unsynced_write = False
             self._expect(call, _Until.COMPLETION)
@@ -161,9 +164,8 @@ class Dialect(Conversation):
                 if call.note is _Until.READY:
                     break
         elif waiting and kind in b"CEGIs":
-            if waiting[0] in self._refused:
-                self._refused.remove(waiting[0])
-                replies.replace(_DISK_FULL)
+            if error := self._errors.pop(waiting[0], None):
+                replies.replace(error)
             # After an error the server skips the rest of a pipeline.
             while waiting and waiting[0].note is _Until.COMPLETION:
                 self.answer(waiting.popleft())
@@ -182,9 +184,9 @@ class Dialect(Conversation):
         self.replies.at = at
         self.replies.accept()
 
-    def refuse(self, call: Call, request: bytes) -> bytes:
+    def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         # The server really fails the stand-in, so that the transaction is left as after any error.
-        self._refused.add(call)
+        self._errors[call] = _SERIALIZATION_FAILURE if transient else _DISK_FULL
         trailer = _SYNC if request.endswith(_SYNC) else b""
         if call.operation == "CopyDone":
             return _message(b"f", REFUSED + b"\0") + trailer

@@ -88,7 +88,7 @@ class Dialect(Conversation):
         if self._waiting and not unasked:
             self.answer(self._waiting.popleft())
 
-    def refuse(self, call: Call, request: bytes) -> bytes:
+    def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         call.refusal = b"-OOM " + REFUSED + b"\r\n"
         # An unknown command dooms an open transaction, as a real refusal would.
         return b"DISCARD\r\n" if call.operation == "EXEC" else b"REFUSED\r\n"

@@ -115,7 +115,7 @@ class Dialect(Conversation):
             _read_body(replies, headers, replies.relay)
         self.answer(call)
 
-    def refuse(self, call: Call, request: bytes) -> bytes:
+    def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         # Not a 5xx, which the SDKs would retry without the connector ever hearing of it.
         body = b"<Error><Code>AccessDenied</Code><Message>" + REFUSED + b"</Message></Error>"
         head = b"HTTP/1.1 403 Forbidden\r\nContent-Type: application/xml\r\nContent-Length: %d"
