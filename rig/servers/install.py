@@ -53,10 +53,10 @@ def _prefix(specs: Sequence[str], unprivileged: bool) -> CacheEntry:
 
 def _ensure_prefix(specs: Sequence[str], unprivileged: bool = False) -> Path:
     entry = _prefix(specs, unprivileged)
-    return entry.ensure(lambda target: asyncio.run(_fetch_conda(specs, target)))
+    return entry.ensure(lambda target: asyncio.run(fetch_conda(specs, target)))
 
 
-async def _fetch_conda(specs: Sequence[str], target: Path) -> None:
+async def fetch_conda(specs: Sequence[str], target: Path) -> None:
     import rattler
 
     downloads = cache_dir() / "downloads"
