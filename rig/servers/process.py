@@ -98,6 +98,8 @@ class ProcessHost(Host):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid, follow_symlinks=False)
         # Not inherited, since PGPORT, MINIO_* or JAVA_TOOL_OPTIONS would reconfigure the server.
         environment = {"PATH": os.environ.get("PATH", os.defpath), "HOME": self.site.directory}
+        if self.recipe.maven:
+            environment["LC_CTYPE"] = "C.UTF-8"  # Or Java finds no path that is not ASCII.
         with (self._directory / "log").open("ab") as log:
             self._process = subprocess.Popen(
                 command,

@@ -1,5 +1,6 @@
 """Apache Kafka, as one KRaft node. A namespace is a prefix for topics and groups."""
 
+import json
 import logging
 import time
 from collections.abc import Iterator
@@ -136,7 +137,7 @@ class Kafka(Recipe):
             "controller.listener.names": "CONTROLLER",
             "listeners": f"PLAINTEXT://{site.bind}:{site.port},CONTROLLER://{controller}",
             "advertised.listeners": f"PLAINTEXT://{LOOPBACK}:{site.port}",
-            "log.dirs": site.data,
+            "log.dirs": json.dumps(site.data)[1:-1],  # The file is Latin-1, with JSON's escapes.
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
