@@ -41,7 +41,7 @@ class AimedChecks(Contract):
 
     @check()
     def test_each_reply_lost(self, cycles: dict[str, Cycle]) -> None:
-        """A request that succeeds but whose reply is lost is not simply done again."""
+        """A request whose reply is lost is neither simply done again nor taken for no data."""
         self._sweep(cycles, "drop-reply", self._worth_a_lost_reply)
 
     @check()
@@ -65,9 +65,20 @@ class AimedChecks(Contract):
         WireSweep(self.trial, [KEEP_REFUSING], a_change, first=1).run(cycles)
 
     @check()
+    def test_outage(self, cycles: dict[str, Cycle]) -> None:
+        """A connector that loses its connection at every retry says so, or goes on trying."""
+        self.trial.patience = self.stall
+        WireSweep(self.trial, ["outage"], self._worth_an_outage, first=1).run(
+            {"run": cycles["run"]}
+        )
+
+    @check()
     def test_kill_at_each_line(self, cycles: dict[str, Cycle]) -> None:
         """Where no proxy sees its requests, the claim holds if the process dies at any line."""
         LineSweep(self.trial).run(cycles)
 
     def _worth_a_lost_reply(self, request: Request) -> bool:
+        return _any_work(request)
+
+    def _worth_an_outage(self, request: Request) -> bool:
         return _any_work(request)

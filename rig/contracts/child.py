@@ -53,7 +53,7 @@ def _run_connector(channel: Connection, order: dict[str, Any]) -> None:
             if method == "kind":
                 value: Any = [kind.__name__ for kind in type(connector).__mro__]
             elif method == "fill_disk":
-                value = resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))  # type: ignore[func-returns-value]
+                value = resource.setrlimit(resource.RLIMIT_FSIZE, arguments * 2)  # type: ignore[func-returns-value]
             elif tracer:
                 value = tracer.call(connector, method, arguments)
             else:

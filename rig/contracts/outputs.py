@@ -54,7 +54,13 @@ def tally(records: Iterable[Any]) -> Counter[Item]:
 
 def show(records: Sequence[Any]) -> str:
     more = f" and {len(records) - _EXAMPLES} more" if len(records) > _EXAMPLES else ""
-    return ", ".join(map(_brief.repr, records[:_EXAMPLES])) + more
+    return ", ".join(map(_briefly, records[:_EXAMPLES])) + more
+
+
+def _briefly(record: Any) -> str:
+    """With its length, since two long values may differ only in what is left out."""
+    text, whole = _brief.repr(record), len(repr(record))
+    return text if whole <= len(text) else f"{text} ({whole} characters)"
 
 
 def plural(number: int, noun: str = "record") -> str:

@@ -6,6 +6,8 @@ These run their subjects in the test process, so that stores in memory can take 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 import pytest
@@ -62,10 +64,11 @@ class CheckpointStoreContract(_InProcess):
             self._expect(store, offset)
 
     def _keep_apart(self, store: CheckpointStore, keys: Sequence[tuple[str, str]]) -> None:
-        for offset, key in enumerate(keys, 1):
-            self._save(store, offset, key)
-        for offset, key in enumerate(keys, 1):
-            self._expect(store, offset, key)
+        for first in (1, 1001):  # A key's first save and its later ones may take different paths.
+            for offset, key in enumerate(keys, first):
+                self._save(store, offset, key)
+            for offset, key in enumerate(keys, first):
+                self._expect(store, offset, key)
 
     @check(basic=True)
     def test_unknown_key_loads_zero(self, store: CheckpointStore) -> None:
@@ -158,8 +161,12 @@ class ReplaySourceContract(_JournalChecks):
     def _expect(self, got: Sequence[Entry], want: Sequence[Entry], *absent: Entry) -> None:
         ours = {entry.id for entry in (*want, *absent)}
         if (ids := [entry.id for entry in got if entry.id in ours]) != [e.id for e in want]:
-            wanted = show([entry.id for entry in want])
-            raise Violation(f"replay gave {len(ids)}, [{show(ids)}], not {len(want)}, [{wanted}]")
+            wanted = [entry.id for entry in want]
+            same = sum(takewhile(bool, map(eq, ids, wanted)))
+            raise Violation(
+                f"replay gave {len(ids)} of these entries, and {len(want)} are due; after the "
+                f"first {same} came [{show(ids[same:])}] in place of [{show(wanted[same:])}]"
+            )
 
     @check(basic=True)
     def test_head_counts_entries(self, journal: Any) -> None:

@@ -78,10 +78,10 @@ class SinkDriver(ABC):
         zombie.signal(signal.SIGSTOP)
         return zombie
 
-    def fill_disk(self) -> None:
-        """Make each write to a file fail, for as long as this instance lives."""
-        self._note("the disk fills up")
-        self.call("fill_disk")
+    def fill_disk(self, room: int) -> None:
+        """Let no file grow past `room` bytes, for as long as this instance lives."""
+        self._note(f"the disk fills up: no file can grow past {room} bytes")
+        self.call("fill_disk", room)
 
     def put(self, *batches: Sequence[Any]) -> None:
         """Take one checkpoint's records all the way to the output."""

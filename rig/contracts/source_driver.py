@@ -122,6 +122,8 @@ class SourceDriver:
             overtaken = self.ordered and last in arrived and last not in awaited
             if overtaken or len(self.seen) > flood:
                 break
+        if awaited and time.monotonic() >= deadline:
+            self.trial.note(f"poll: nothing that is due for {within or self.trial.deadline:g} s")
         return not awaited
 
     def drain(self) -> None:

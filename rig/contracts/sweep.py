@@ -2,6 +2,7 @@
 
 import signal
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
@@ -19,6 +20,7 @@ Cycle: TypeAlias = Callable[[AbstractContextManager[None]], None]
 _Target = TypeVar("_Target")
 _REFUSALS = 12
 _STALL_SECONDS = 0.05
+_MOST_PAGES = 50
 KEEP_REFUSING = "keep-refusing"
 
 
@@ -49,13 +51,14 @@ class Sweep(ABC, Generic[_Target]):
         if only and not fired:
             self.trial.not_run(f"this check has no case {only}")
         if not fired:
-            pytest.skip("the connector makes no request that this fault applies to")
+            pytest.skip("the connector takes no step that this fault applies to")
 
     def _targets(self, cycle: Cycle) -> Sequence[_Target]:
         seen: list[_Target] = []
         # The first run creates what later ones find, so it is the second that they resemble.
         for window in (nullcontext(), self.recording(seen)):
             with self.trial.case():
+                self.trial.note("a clean run, before any fault")
                 cycle(window)
         return seen
 
@@ -143,12 +146,17 @@ class WireSweep(Sweep[Aim]):
     @contextmanager
     def aimed_at(self, target: Aim) -> Iterator[None]:
         trial, (proxy, request, action) = self.trial, target
+        lengths: dict[str, float] = {
+            Action.LATENCY: _STALL_SECONDS,
+            Action.BLACK_HOLE: _STALL_SECONDS,
+            Action.OUTAGE: trial.patience,
+        }
         arm = partial(
             proxy.arm,
             request.name,
             _on_the_wire(action),
             kill=trial.signal_all,
-            seconds=_STALL_SECONDS if action in (Action.LATENCY, Action.BLACK_HOLE) else None,
+            seconds=lengths.get(action),
         )
         proxy.clear()
         trial.note(f"aim {action} at {request.name} number {request.nth}")
@@ -156,6 +164,7 @@ class WireSweep(Sweep[Aim]):
         if action == KEEP_REFUSING:
             for later in range(1, _REFUSALS):
                 arm(nth=request.nth + later)
+        if action in (KEEP_REFUSING, Action.OUTAGE):
             self._relent_once_fired(fault, proxy.disarm)
         elif action in (Action.LATE, Action.HOLD):
             self._relent_once_fired(fault, partial(self._release, fault))
@@ -226,3 +235,11 @@ class LineSweep(Sweep[Line]):
         self._fired = instance.died and instance.status == -signal.SIGKILL
         if self._fired:
             self.trial.fault = "killed before {} ran for time {}".format(*self.name(target))
+
+
+class PageSweep(LineSweep):
+    """Kills on the second page of a batch: at lines that repeat, but not for every record."""
+
+    def sample(self, targets: Sequence[Line], first: int) -> list[Line]:
+        runs = Counter(line[:2] for line in targets)
+        return [line for line in targets if line.nth == 2 and runs[line[:2]] <= _MOST_PAGES]

@@ -96,9 +96,10 @@ class Trial:
 
     def call(self, instance: Instance, method: str, *arguments: object) -> Any:
         instance.send(method, *arguments)
-        if not instance.answered(self.patience):
-            self.let_go()
-            if not instance.answered(self.deadline):
+        deadline = time.monotonic() + self.patience + self.deadline
+        while not instance.answered(self.patience):
+            self.let_go()  # Each time, since a slow call may meet its fault late.
+            if time.monotonic() > deadline:
                 raise Violation(f"{method}() did not return within {self.deadline:g} s")
         return instance.receive(method)
 

@@ -18,10 +18,12 @@ from rig.contracts.outputs import Output
 from rig.contracts.sink_driver import ENDINGS, SinkDriver
 from rig.contracts.subjects import SinkSubject
 from rig.contracts.suite import check
-from rig.contracts.sweep import Cycle, LastRequestSweep, WireSweep
+from rig.contracts.sweep import Cycle, LastRequestSweep, PageSweep, WireSweep
+from rig.faults.wire import Request
 
 _COMMON_SIZES = (1, 2, 99, 100, 101, 256, 500, 1000, 1025)
 _PAST_COMMON_PAGES = 2_100
+_PAST_COMMON_POOLS = 35
 _HEAVY_WRITE = 40
 
 
@@ -82,6 +84,9 @@ class WriterChecks(AimedChecks):
         sink.end("kill")
         sink.verify()
 
+    def _worth_an_outage(self, request: Request) -> bool:
+        return request.commit_like  # Whatever is retried, it ends in one of these.
+
     @check(basic=True)
     def test_claim_fits_the_suite(self, sink: SinkDriver) -> None:
         """The connector claims what this suite checks, and is of the kind that can give it."""
@@ -113,6 +118,14 @@ class WriterChecks(AimedChecks):
         sink.verify()
 
     @check()
+    def test_many_checkpoints(self, sink: SinkDriver) -> None:
+        """One instance lasts through many checkpoints, empty or not, and uses nothing up."""
+        for _ in range(_PAST_COMMON_POOLS):
+            sink.put()
+            sink.put(self.fresh(1))
+        sink.verify()
+
+    @check()
     def test_batches_of_every_size(self, sink: SinkDriver) -> None:
         """Nothing is lost or repeated at the edge of a page or a buffer."""
         for size in _COMMON_SIZES:
@@ -127,14 +140,16 @@ class WriterChecks(AimedChecks):
     def test_faults_in_a_large_batch(self, sink: SinkDriver) -> None:
         """The claim holds if a batch that takes several requests is cut short."""
         run = partial(self._run, sink, size=min(_PAST_COMMON_PAGES, self.large_batch))
+        if not self.trial.proxies:
+            return PageSweep(self.trial).run({"run": run})
         actions = "kill-after", "error", "drop-reply"
-        WireSweep(self.trial, actions, a_change, first=1).run({"run": run})
+        return WireSweep(self.trial, actions, a_change, first=1).run({"run": run})
 
     @check()
     def test_bad_network(self, sink: SinkDriver) -> None:
         """The claim holds if a commit meets a reset, a stall or a slow link."""
         actions = "reset", "black-hole", "latency"
-        sweep = WireSweep(self.trial, actions, lambda request: request.commit_like, first=1)
+        sweep = WireSweep(self.trial, actions, self._worth_an_outage, first=1)
         sweep.run({"run": partial(self._run, sink, size=2)})
 
     @check()
@@ -153,27 +168,40 @@ class WriterChecks(AimedChecks):
     @check()
     def test_full_disk(self, sink: SinkDriver) -> None:
         """A write to a local file that fails ends in a loud failure or in full delivery."""
+        sink.put(self.fresh(1))
+        self._run_out_of_room(sink, rooms=(0, 0), sizes=(3, 3))
+
+    @check()
+    def test_torn_write(self, sink: SinkDriver) -> None:
+        """A write that a full disk cuts short is not taken for whole, and spoils no later one."""
+        sink.open()
+        # Each limit lies past all that has been written, and inside the next batch.
+        self._run_out_of_room(sink, rooms=(5, 5_001), sizes=(3, 500))
+
+    def _run_out_of_room(
+        self, sink: SinkDriver, rooms: Sequence[int], sizes: Sequence[int]
+    ) -> None:
+        """First as a batch is written, and then as one is published."""
         if self.trial.proxies:
             pytest.skip("its server's refusals are swept instead")
         felt = False
-        for while_publishing in (False, True):
-            sink.put(self.fresh(1))
-            batch, saved = self.fresh(3), False
+        for room, size, while_publishing in zip(rooms, sizes, (False, True), strict=True):
+            batch, saved = self.fresh(min(size, self.large_batch)), False
             try:
                 if not while_publishing:
-                    sink.fill_disk()
+                    sink.fill_disk(room)
                 sink.write(batch)
                 sink.checkpoint()
                 saved = True
-                sink.fill_disk()
+                sink.fill_disk(room)
                 sink.publish()
             except ConnectorFailed:
                 felt = True
             sink.end("kill")
-            sink.deliver([] if saved else [batch])
+            sink.deliver([self.fresh(1)] if saved else [batch, self.fresh(1)])
         self._conclude(sink)
         if not felt:
-            pytest.skip("the sink delivered everything without writing to a local file")
+            pytest.skip("the sink delivered everything without filling a local file")
 
     @check()
     def test_writes_on_after_recovery(self, sink: SinkDriver) -> None:

@@ -1,6 +1,8 @@
 """The outside world of a test sink: a log that outlives any one instance."""
 
 import pickle
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,17 +18,21 @@ class Ledger:
         if self._path is None:
             self._entries.append(entry)
             return
-        with self._path.open("ab", buffering=0) as file:
-            file.write(pickle.dumps(entry))
+        self._run(self._path, "INSERT INTO entries VALUES (?)", pickle.dumps(entry))
 
     def entries(self) -> list[Any]:
-        if self._path is None or not self._path.exists():
+        if self._path is None:
             return list(self._entries)
-        entries = []
-        with self._path.open("rb") as file:
-            while file.peek(1):
-                entries.append(pickle.load(file))
-        return entries
+        rows = self._run(self._path, "SELECT entry FROM entries ORDER BY rowid")
+        return [pickle.loads(entry) for (entry,) in rows]
+
+    @staticmethod
+    def _run(path: Path, statement: str, *values: bytes) -> list[Any]:
+        # A plain file would keep the half of an entry that a kill or a full disk had cut short.
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute("CREATE TABLE IF NOT EXISTS entries (entry BLOB)")
+            return database.execute(statement, values).fetchall()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

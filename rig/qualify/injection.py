@@ -20,6 +20,8 @@ from rig.qualify.trial import Trial
 from rig.servers import Namespace
 
 _BRIEF_SECONDS = 1.0
+_OUTAGE_SECONDS = 3.0
+"""Enough for a few retries to run out."""
 _LATENCY_SECONDS = 0.1
 _LONGEST_STALL = 6.0
 
@@ -58,6 +60,8 @@ class Injection:
         fault, _ = self._strike(action)
         if action in (Action.HOLD, Action.LATENCY, Action.BLACK_HOLE):
             self._trial.rest(_BRIEF_SECONDS)
+        elif action is Action.OUTAGE:
+            self._trial.rest(_OUTAGE_SECONDS)
         return str(fault)
 
     def _late(self) -> str:

@@ -73,6 +73,7 @@ def systematic(traffic: Traffic, servers: Sequence[str], instances: int) -> list
         *aim(store_commits, "stall-kill"),
         *aim(writes, "kill-after"),
         *aim(at_store, "transient-error"),
+        *aim(store_commits[:1], "outage"),
         *later(3),
         Step("sigterm"),
         *aim(at_store[:1], "zombie"),

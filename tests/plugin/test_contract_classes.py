@@ -114,4 +114,4 @@ def test_sink_that_writes_no_file_gets_no_pass_for_a_full_disk(pytester, server_
     pytester.makepyfile(source.replace("postgres.direct_url", repr(postgres.direct_url)))
     result = pytester.runpytest_subprocess("-rs", "-k", "test_full_disk", *server_options)
     result.assert_outcomes(skipped=1)
-    result.stdout.fnmatch_lines(["*without writing to a local file*"])
+    result.stdout.fnmatch_lines(["*without filling a local file*"])

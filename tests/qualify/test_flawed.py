@@ -50,6 +50,7 @@ def flaw(name, store, workload, claim, family, defect, marks=()):
         flaw("unfenced", "postgres", "copy", "exactly", "zombie", "duplicate"),
         flaw("commits-in-the-background", "redis", "copy", "at-least", "stall-kill", "missing"),
         flaw("shrugs-at-conflicts", "postgres", "copy", "at-least", "transient-error", "missing"),
+        flaw("gives-up-quietly", "postgres", "copy", "at-least", "outage", "missing", nightly),
         flaw("swallows-errors", "postgres", "copy", "at-least", "error", "missing", nightly),
         flaw(
             "latest-offsets-first", "postgres", "latest", "effectively", "kill-before", "incorrect"

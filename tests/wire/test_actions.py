@@ -59,6 +59,19 @@ def test_cutting_faults_fail_the_client_whether_or_not_the_server_acted(case):
         assert case.count() == landed, fault
 
 
+@pytest.mark.parametrize("case", ["postgres", "mysql", "redis"], indirect=True)
+def test_an_outage_cuts_every_request_until_it_is_released(case):
+    fault = case.proxy.arm(case.client.commit, Action.OUTAGE)
+    for key in range(3):
+        with pytest.raises(ANY_DRIVER_ERROR):
+            case.write(key)
+    assert fault.fired
+    assert case.count() == 0
+    fault.release()
+    case.write(3)
+    assert case.count() == 1
+
+
 def test_a_late_request_lands_when_released_and_never_if_disarmed(case):
     for key, release in enumerate([False, True]):
         fault = case.proxy.arm(case.client.commit, Action.LATE)

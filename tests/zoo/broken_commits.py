@@ -3,6 +3,8 @@
 import json
 import shutil
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 
 import psycopg
 
@@ -149,6 +151,30 @@ class AppendsThenDeletes(RenameSink):
             with (self.output / "all").open("a") as output:
                 output.write(staged.read_text())
             staged.unlink()
+
+
+@caught_by("faults_in_a_large_batch", symptom=r"ran for time 2.*missing")
+class TakesOnePartForAll(RenameSink):
+    """Stages a file for each thousand records, and skips a commit whose first file is out."""
+
+    def prepare(self, checkpoint):
+        records, names = self.take(), []
+        for start in range(0, len(records), 1000):
+            self.buffer = records[start : start + 1000]
+            names.append(super().prepare(checkpoint))
+        return names or None
+
+    def open(self, context):
+        super().open(replace(context, pending=[*chain.from_iterable(context.pending)]))
+
+    def commit(self, handle):
+        if not (self.output / handle[0]).exists():
+            for name in handle:
+                super().commit(name)
+
+    def abort(self, handle):
+        for name in handle:
+            super().abort(name)
 
 
 @caught_by("kill_at_each_line", symptom="fails .* times in a row")

@@ -1,5 +1,6 @@
 """At-least-once and upsert sinks with one mistake each."""
 
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,14 @@ from contextlib import suppress
 import psycopg
 
 from rig import Record
-from tests.zoo.correct_sinks import AppendSink, PlainUpsertSink, RetryingSink, columns, upsert_claim
+from tests.zoo.correct_sinks import (
+    AppendSink,
+    LogSink,
+    PlainUpsertSink,
+    RetryingSink,
+    columns,
+    upsert_claim,
+)
 from tests.zoo.specimen import caught_by
 
 
@@ -264,3 +272,49 @@ class RetriesTheStatement(RetryingSink):
     def flush(self):
         self.retried(self.insert, self.take())
         self.retried(self.db.commit)
+
+
+@caught_by("outage", symptom="for a while after it.*missing")
+class FallsOutOfItsRetryLoop(AppendSink):
+    """Reconnects three times, and then returns as if it had worked."""
+
+    def insert(self, records):
+        for _ in range(3):
+            try:
+                return super().insert(records)
+            except psycopg.OperationalError:
+                if not self.db.broken:
+                    raise
+                self.open(self.context)
+        return None
+
+
+@caught_by("many_checkpoints", symptom=r"flush\(\) did not return")
+class LeaksASlotWhenIdle(AppendSink):
+    """Takes one of twenty slots for each flush, and forgets to give it back after an empty one."""
+
+    def open(self, context):
+        super().open(context)
+        self.slots = threading.Semaphore(20)
+
+    def flush(self):
+        self.slots.acquire()
+        if self.buffer:
+            super().flush()
+            self.slots.release()
+
+
+@caught_by("torn_write", symptom="missing")
+class IgnoresAShortWrite(LogSink):
+    """Takes it that one call of `os.write` writes everything."""
+
+    def append(self, data):
+        os.write(self.descriptor, data)
+
+
+@caught_by("torn_write", symptom="1 record is missing")
+class AppendsToATornLine(LogSink):
+    """Ends each record with a line break, so the one after a torn record is joined to it."""
+
+    def encode(self, records):
+        return super().encode(records)[1:] + "\n"

@@ -38,6 +38,16 @@ class IgnoresTheCell(DictStore):
         return projection
 
 
+@caught_by("keys_are_independent", symptom="loads 1003, not 1001")
+class UpdatesEveryCell(DictStore):
+    """Inserts under the whole key, but updates by projection alone."""
+
+    def save(self, cell, projection, offset):
+        known = (cell, projection) in self.offsets
+        for other in [key[0] for key in self.offsets if key[1] == projection] if known else [cell]:
+            super().save(other, projection, offset)
+
+
 @caught_by("saving_again_is_harmless", symptom="loads 10")
 class AddsOffsets(DictStore):
     """Adds to the offset, and does not replace it."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sqlite3
 import uuid
 from contextlib import closing, suppress
@@ -279,6 +280,39 @@ class EagerSink(Sink):
 
     def flush(self):
         pass
+
+
+class LogSink(Buffering, Sink):
+    """Appends to a file. A record starts with its line break, so a torn one spoils no other."""
+
+    contract, claim = AtLeastOnceContract, Capabilities("log", Guarantee.AT_LEAST_ONCE)
+
+    def __init__(self, path):
+        self.path, self.buffer = path, []
+
+    @classmethod
+    def subject(cls, request):
+        (path := request.getfixturevalue("tmp_path") / "output.log").touch()
+
+        def read():
+            for line in path.read_bytes().split(b"\n"):
+                with suppress(ValueError):
+                    yield json.loads(line)
+
+        return SinkSubject(partial(cls, path), read)
+
+    def open(self, context):
+        self.descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND)
+
+    def append(self, data):
+        while data:
+            data = data[os.write(self.descriptor, data) :]
+
+    def encode(self, records):
+        return "".join(f"\n{json.dumps([record.key, record.value])}" for record in records)
+
+    def flush(self):
+        self.append(self.encode(self.take()).encode())
 
 
 def upsert_claim(**extra):

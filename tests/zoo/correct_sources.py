@@ -164,6 +164,20 @@ class TableSource(Cancellable):
         return [Record(key, value) for _, key, value in rows]
 
 
+class PatientSource(TableSource):
+    """When its connection breaks it returns nothing, and connects again at the next poll."""
+
+    claim = source_claim("patient")
+
+    def fetch(self):
+        try:
+            if self.db.broken:
+                self.open(None, self.last)
+            return super().fetch()
+        except psycopg.OperationalError:
+            return []
+
+
 class DictStore:
     contract, claim = CheckpointStoreContract, Capabilities("dict", Guarantee.NONE)
 

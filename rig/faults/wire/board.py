@@ -10,6 +10,7 @@ from rig.faults.wire.request import Action, Request, Role
 
 ANY = "*"
 LOG_LIMIT = 100_000
+_LASTING = (Action.LATE, Action.HOLD, Action.LATENCY, Action.BLACK_HOLE, Action.OUTAGE)
 
 
 class Board:
@@ -24,6 +25,7 @@ class Board:
         self._number = 0
         self._armed: list[WireFault] = []
         self._lasting: list[WireFault] = []
+        self._outage: WireFault | None = None
 
     def clear(self) -> None:
         with self.lock:
@@ -55,6 +57,8 @@ class Board:
             traits = call.role, call.refusable, call.refusable and call.contended
             request = Request(name, nth, number, connection, time.time(), *traits)
             self.log.append(request)
+            if self._outage and number and not self._outage.over:
+                return self._outage
             return self._due(request) if self._armed else None
 
     def _due(self, request: Request) -> WireFault | None:
@@ -71,8 +75,10 @@ class Board:
             due.request = request
             self._armed.remove(due)
             self._lasting = [fault for fault in self._lasting if not fault.released.is_set()]
-            if due.action in (Action.LATE, Action.HOLD, Action.LATENCY, Action.BLACK_HOLE):
+            if due.action in _LASTING:
                 self._lasting.append(due)
+            if due.action is Action.OUTAGE:
+                self._outage = due
         return due
 
     def impair(self, fault: WireFault) -> None:

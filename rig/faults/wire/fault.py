@@ -18,6 +18,7 @@ _STORIES = {
     Action.HOLD: "kept waiting while {} was held back",
     Action.ERROR: "given an error for {}, which the server did not run",
     Action.TRANSIENT_ERROR: "given an error that invites a retry for {}, which did not run",
+    Action.OUTAGE: "disconnected at {}, and at every request for a while after it",
     Action.RESET: "reset before the server saw {}",
     Action.LATENCY: "slowed from {} on",
     Action.BLACK_HOLE: "cut off in silence from {} on",
@@ -65,6 +66,12 @@ class WireFault:
         """Whether it is proven to have happened. If it is under way, wait for the outcome."""
         return self.wait(2 * PATIENCE if self.request else 0)
 
+    @property
+    def over(self) -> bool:
+        """Whether it has been released, or has lasted its `seconds`."""
+        timed_out = self.seconds and self.fired_at and time.time() > self.fired_at + self.seconds
+        return self.released.is_set() or bool(timed_out)
+
     def wait(self, timeout: float) -> bool:
         """Wait for it to fire, and return whether it has."""
         self._decided.wait(timeout)
@@ -79,7 +86,7 @@ class WireFault:
         return self._answered
 
     def prove(self) -> None:
-        self.fired_at = time.time()
+        self.fired_at = self.fired_at or time.time()
         self._decided.set()
 
     def miss(self, trouble: str) -> None:

@@ -97,7 +97,8 @@ class Proxy:
         """Aim a fault at the nth request from now that is called `name`.
 
         The name "*" matches every request that is not background. The two killing actions call
-        `kill`, from another thread. `seconds` is the latency, or how long a black hole lasts.
+        `kill`, from another thread. `seconds` is the latency, or how long a black hole or an outage
+        lasts.
         """
         self._check_name(name)
         if action not in list(Action):

@@ -13,6 +13,7 @@ class Action(StrEnum):
     HOLD = "hold"
     ERROR = "error"
     TRANSIENT_ERROR = "transient-error"
+    OUTAGE = "outage"
     RESET = "reset"
     LATENCY = "latency"
     BLACK_HOLE = "black-hole"

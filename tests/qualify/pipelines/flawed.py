@@ -86,6 +86,19 @@ def shrugs_at_conflicts():
         source.commit(asynchronous=False)
 
 
+def gives_up_quietly():
+    """Connects again twice when a write is cut off, and then goes on without it."""
+    import psycopg
+
+    source = subscribed()
+    for messages in batches(source):
+        for _ in range(3):
+            with suppress(psycopg.OperationalError):
+                stores.connect("postgres").write(rows_of(messages))
+                break
+        source.commit(asynchronous=False)
+
+
 def unfenced():
     """Atomic, but two of it at once both write."""
     store = stores.connect("postgres")
