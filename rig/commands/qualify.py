@@ -10,7 +10,7 @@ from typing import Any
 from rig.commands.options import USAGE_ERROR, add_result_options, clear_results, duration
 from rig.oracle import WORKLOADS, BadInput, printable
 from rig.qualify.judge import CLAIMS
-from rig.qualify.options import Options
+from rig.qualify.options import USUAL_BUDGET, Options
 from rig.qualify.plan import FAMILIES
 from rig.qualify.result import Verdict
 from rig.servers import Pool, Unavailable
@@ -41,7 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = partial(parser.add_argument_group("the faults").add_argument, default=argparse.SUPPRESS)
     time = partial(add, type=duration, metavar="TIME")
-    time("--budget", help=f"how long to inject faults; default {Options.budget}s")
+    time(
+        "--budget", help=f"for faults; default {USUAL_BUDGET}s, or until each family has been tried"
+    )
     time("--deadline", help=f"how long it may make no progress; default {Options.deadline}s")
     time("--settle", help=f"how long to wait for late output; default {Options.settle}s")
     add("--rate", type=float, metavar="N", help=f"events a second; default {Options.rate}")

@@ -76,6 +76,6 @@ def _offer_replay(
     offer(outcome.suspects, reproduced=False)
     # To show a missed deadline again would take the whole deadline for each try.
     if options.narrow and options.replay is None and outcome.result.forbidden:
-        seconds = max(options.budget, _NARROWING_SECONDS)
+        seconds = max(options.seconds, _NARROWING_SECONDS)
         offer(*narrow(outcome.suspects, outcome.seen_early, fails, seconds))
         folder.phase("done")

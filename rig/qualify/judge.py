@@ -10,6 +10,7 @@ from rig.connector import Guarantee
 from rig.oracle import DEFECTS, WORKLOADS, BadInput, Comparison, Rows, compare
 from rig.qualify.folder import RunFolder
 from rig.qualify.result import (
+    EarlierJob,
     Ending,
     Entry,
     FaultRecord,
@@ -28,6 +29,7 @@ from rig.qualify.result import (
 
 _E = TypeVar("_E", bound=Entry)
 _LOG_LINES = 20
+_BY_NAME = {str(guarantee): guarantee for guarantee in Guarantee}
 
 CLAIMS = [str(claim) for claim in Guarantee if claim >= Guarantee.AT_LEAST_ONCE]
 
@@ -65,13 +67,13 @@ def judge(path: str | os.PathLike[str]) -> Result:
         reason = f"The output kept its claim through {len(faults)} proven fault{plural}."
 
     settled = bool(ending and ending.complete and not failures)
+    earlier = _of(EarlierJob, history)
+    kept = [_kept(setup, list(found), beyond_repeats), *(_BY_NAME[job.kept] for job in earlier)]
     return Result(
         verdict=verdict,
         reason=reason,
         claimed=setup.claim,
-        observed=str(_kept(setup, list(found), beyond_repeats))
-        if settled and verdict is not Verdict.INCONCLUSIVE
-        else None,
+        observed=str(min(kept)) if settled and verdict is not Verdict.INCONCLUSIVE else None,
         defects=comparison.defects if comparison else dict.fromkeys(DEFECTS, 0),
         forbidden=forbidden,
         comparison=comparison,
@@ -80,6 +82,7 @@ def judge(path: str | os.PathLike[str]) -> Result:
         hints=[
             *(problem.hint for problem in problems if problem.hint),
             *_hints(setup, comparison, replay),
+            *_recap(earlier),
             *dict.fromkeys(note.text for note in _of(Note, history)),
         ],
         faults=faults,
@@ -93,6 +96,15 @@ def judge(path: str | os.PathLike[str]) -> Result:
         duration=max((getattr(entry, "at", 0.0) for entry in history), default=0.0),
         folder=str(folder.path),
     )
+
+
+def as_earlier_job(result: Result) -> EarlierJob:
+    """What must be remembered of an output that is about to be replaced."""
+    found = _found(result.comparison, result.vanished)
+    kept = _kept(
+        result.setup, list(found), _beyond_repeats(found, result.comparison, result.faults)
+    )
+    return EarlierJob(result.comparison.observed_rows if result.comparison else 0, str(kept))
 
 
 def _compare(folder: RunFolder, ending: Ending) -> Comparison | None:
@@ -178,7 +190,8 @@ def _blame(faults: list[FaultRecord], replay: Replay | None) -> str:
         fired = [fault for fault in fired if fault.name in replay.faults]
     if not fired:
         return ", with no fault needed"
-    return f". The last fault: {fired[-1].proof}"
+    which = f"of {len(fired)} faults" if len(fired) > 1 else "fault"
+    return f". The last {which}: {fired[-1].proof}"
 
 
 def _hints(setup: Setup, comparison: Comparison | None, replay: Replay | None) -> list[str]:
@@ -191,6 +204,16 @@ def _hints(setup: Setup, comparison: Comparison | None, replay: Replay | None) -
             "never overlap where it runs, add --skip zombie."
         ]
     return []
+
+
+def _recap(earlier: list[EarlierJob]) -> list[str]:
+    if not earlier:
+        return []
+    rows = sum(job.rows for job in earlier)
+    return [
+        f"The run had {len(earlier) + 1} jobs, and shows the last one's output. Before it came "
+        f"{rows:,} rows, which kept {min(_BY_NAME[job.kept] for job in earlier)}."
+    ]
 
 
 def _log_tail(logs: Path) -> str:

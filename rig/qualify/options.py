@@ -11,6 +11,7 @@ from rig.oracle import BadInput, Workload
 from rig.qualify.judge import CLAIMS
 from rig.qualify.plan import FAMILIES, Step
 
+USUAL_BUDGET = 60
 _NOT_REPLAYED = ("command", "budget", "only", "skip", "wipe_state", "narrow", "folder")
 
 
@@ -29,7 +30,7 @@ class Options:
     table: str | None = None
     keyed: bool = False
     instances: int = 1
-    budget: float = 60
+    budget: float | None = None
     deadline: float = 90
     settle: float = 5
     rate: float = 100
@@ -60,6 +61,11 @@ class Options:
         for name in self.replay or ():
             Step.parse(name, {"kafka", self.to})
 
+    @property
+    def seconds(self) -> float:
+        """For how long faults are started, other than the essential ones."""
+        return USUAL_BUDGET if self.budget is None else self.budget
+
     def _check_input(self) -> None:
         if (self.workload is None) == (self.input is None):
             raise BadInput("Give either --workload, or --input with --key.")
@@ -73,7 +79,7 @@ class Options:
             if not 0 < getattr(self, name) < math.inf:
                 raise BadInput(f"--{name} must be above 0, not {getattr(self, name)}.")
         for name in ("budget", "seed"):
-            if not 0 <= getattr(self, name) < 2**63:
+            if not 0 <= (getattr(self, name) or 0) < 2**63:
                 raise BadInput(f"--{name} cannot be {getattr(self, name)}.")
 
     def replay_command(self, faults: Sequence[str]) -> str:

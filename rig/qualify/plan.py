@@ -46,8 +46,13 @@ class Step:
         return self.kind + f":{self.target}" * bool(self.target) + f"@{self.nth}" * (self.nth > 1)
 
 
-def systematic(traffic: Traffic, servers: Sequence[str], instances: int) -> list[Step]:
-    """Every fault at every target, once. Those that find most bugs come first."""
+def systematic(
+    traffic: Traffic, servers: Sequence[str], instances: int, thorough: bool
+) -> list[Step]:
+    """Every fault at every target, once. Those that find most bugs come first.
+
+    In a `thorough` plan no family is left out for lack of time.
+    """
     commits = [target for target in traffic.targets if target.commit_like]
     writes = [target for target in traffic.targets if not target.commit_like]
     at_store = [target for target in traffic.targets if traffic.at_store(target)]
@@ -67,9 +72,9 @@ def systematic(traffic: Traffic, servers: Sequence[str], instances: int) -> list
         *later(2),
         *[Step("rebalance")] * (instances > 1),
     ]
-    steps = [
-        *(replace(step, essential=True) for step in essential),
-        *aim(commits, "drop-reply", "error"),
+    each_family = [
+        *aim([*at_store, *commits], "error"),
+        *aim(commits, "drop-reply"),
         *aim(store_commits, "stall-kill"),
         *aim(writes, "kill-after"),
         *aim(at_store, "transient-error"),
@@ -82,8 +87,12 @@ def systematic(traffic: Traffic, servers: Sequence[str], instances: int) -> list
         *(Step(kind, server) for kind in AT_SERVERS for server in servers),
         Step("idle-restart"),
         Step("kill"),
+        *aim(commits[:1], *Action, *COLD),
+    ]
+    steps = [
+        *(replace(step, essential=True) for step in essential),
+        *(replace(step, essential=thorough) for step in each_family),
         *aim(commits, *Action),
-        *aim(commits[:1], *COLD),
         *(Step("recovery-kill", name) for name in traffic.occasional),
         *aim(writes, *Action),
         *aim(at_store, "stall-kill", "zombie"),

@@ -131,6 +131,14 @@ class Ending(_Entry, frozen=True):
     may_lack: dict[str, int] = {}
 
 
+class EarlierJob(_Entry, frozen=True):
+    """A job that was judged, and whose output made way for the next one's."""
+
+    rows: int
+    kept: str
+    """The strongest guarantee that it kept."""
+
+
 class Replay(_Entry, frozen=True):
     """The fewest faults that were found to bring the failure about."""
 
@@ -150,6 +158,7 @@ Entry: TypeAlias = (
     | Vanished
     | Problem
     | Ending
+    | EarlierJob
     | Replay
 )
 

@@ -1,5 +1,6 @@
 """Walks the plan within the budget, and records each fault and whatever is left out."""
 
+import dataclasses
 import random
 import time
 from collections import deque
@@ -45,7 +46,7 @@ class Schedule:
             self._planned += [Step.parse(name, stores) for name in options.replay]
             return
         left_out: dict[str, list[Step]] = {}
-        for step in systematic(self._traffic, stores, options.instances):
+        for step in systematic(self._traffic, stores, options.instances, options.budget is None):
             if why := self._objection(step):
                 left_out.setdefault(why, []).append(step)
             else:
@@ -58,7 +59,7 @@ class Schedule:
         self._random = at_random(self._proven, self._traffic, options.seed)
 
     def upcoming(self) -> Step | None:
-        spent = self._began and time.monotonic() - self._began >= self._options.budget
+        spent = self._began and time.monotonic() - self._began >= self._options.seconds
         if spent and self._number and not self._misses:
             return next((step for step in self._planned if step.essential), None)
         if not self._planned and (step := next(self._random, None)):
@@ -71,6 +72,8 @@ class Schedule:
         self.in_trial = []
         while (step := self.upcoming()) and not trial.broken and not trial.exhausted:
             if step.kind in COLD and trial.supervisor.starts:
+                # The new job that it needs must not find the budget spent.
+                self._planned[self._planned.index(step)] = dataclasses.replace(step, essential=True)
                 return
             self._folder.phase(f"injecting {step}")
             if self._number % _FAULTS_PER_ABORT == _FAULTS_PER_ABORT - 1:

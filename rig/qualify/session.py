@@ -16,7 +16,7 @@ from rig.qualify import baseline, phases
 from rig.qualify.file_job import FileJob
 from rig.qualify.folder import Listener, RunFolder
 from rig.qualify.job import Job, WorkloadJob, find_workload
-from rig.qualify.judge import judge
+from rig.qualify.judge import as_earlier_job, judge
 from rig.qualify.options import Options
 from rig.qualify.plan import COLD
 from rig.qualify.result import Ending, Problem, Result, Setup, Verdict, Versions
@@ -89,7 +89,7 @@ class Session:
             seed=options.seed,
             started=time.time(),
             key=list(job.key),
-            budget=options.budget,
+            budget=options.seconds,
             feed=job.feed,
             ignore=list(options.ignore),
             sums=list(job.sums),
@@ -137,14 +137,15 @@ class Session:
         if job.size or self._context.options.replay is not None:
             schedule.draw()
         while True:
-            self._trial()
+            complete = self._trial()
             if not schedule.upcoming() and not self._seen_early:
                 return "the budget was spent"
-            if judge(self.folder.path).verdict is Verdict.FAIL:
+            if (so_far := judge(self.folder.path)).verdict is Verdict.FAIL:
                 return "the run ended at its first defect"
-            if self._seen_early:
+            if self._seen_early or not complete:
                 text = "The output was wrong or lacked rows in mid-run, and right in the end."
                 raise Stop(Verdict.INCONCLUSIVE, text, "If rows can be that late, raise --settle.")
+            self.folder.record(as_earlier_job(so_far))
             self.folder.observed.unlink()
             self.folder.record(Ending(self.folder.now(), 0, complete=False))
 
@@ -157,7 +158,8 @@ class Session:
         versions["stream-rig"] = importlib.metadata.version("stream-rig")
         self.folder.record(Versions({**versions, "python": platform.python_version()}))
 
-    def _trial(self) -> None:
+    def _trial(self) -> bool:
+        """Return whether its output was read to the end."""
         with ExitStack() as on:
             trial = Trial(self._context, on)
             complete = False
@@ -169,6 +171,7 @@ class Session:
                 trial.supervisor.kill_all()
                 trial.feeder.stop()
                 self._save(trial, complete)
+        return complete
 
     def disturb(self, trial: Trial) -> None:
         """All that a trial does before its input is closed."""

@@ -185,7 +185,7 @@ class Trial:
         return Stop(
             Verdict.FAIL,
             f"The pipeline did not catch up {when}: it made no progress for {deadline:g} s.{how}",
-            "If it is only slow to recover, raise --deadline.",
+            "" if how else "If it is only slow to recover, raise --deadline.",
         )
 
     def is_reading(self) -> bool:
@@ -255,5 +255,5 @@ class Trial:
         else:
             lagging = time.monotonic() - self.watch.advanced_at > 2 + self.watch.cadence
         size = self.job.size
-        rate = max(5, size / max(self.options.budget, 10)) if size else self.options.rate
+        rate = max(5, size / max(self.options.seconds, 10)) if size else self.options.rate
         return rate / 10 if lagging else rate

@@ -39,11 +39,14 @@ def summary(result: Result) -> Text:
 
 
 def _gap(gap: Uncovered) -> str:
-    """The page and the JSON have a long list in full."""
-    kinds = [kind for kind, _ in listed(gap.what)]
+    """The page and the JSON say at which requests a fault was left out."""
+    kinds = listed(gap.what)
     if len(kinds) <= _LISTED:
         return f"{gap.what}: {gap.why}"
-    return f"{len(kinds)} kinds of fault, wholly or in part (see the report): {gap.why}"
+    named = [kind for kind, aims in kinds if not aims]
+    if len(named) < len(kinds):
+        named.append("some pairs of fault and request (see the report)")
+    return f"{', '.join(named)}: {gap.why}"
 
 
 def _needs_log(result: Result) -> bool:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from rig.qualify.plan import AT_SERVERS, COLD, FAMILIES
+from rig.qualify.plan import AT_SERVERS, COLD, FAMILIES, systematic
+from rig.qualify.traffic import Target, Traffic
 from tests.qualify.support import example, fired, found, pipeline
 
 SUBJECTS = [
@@ -47,6 +48,18 @@ def test_it_passes_the_whole_plan(qualify, store, workload, claim, design, key, 
 def test_the_right_example_passes_with_default_settings(qualify):
     result = qualify(example("right"), workload="copy", to="postgres")
     assert result.passed, result
+
+
+def test_only_an_explicit_budget_can_leave_a_family_out():
+    traffic = Traffic("postgres")
+    traffic.targets = [Target("postgres.COMMIT", True, frozenset(), 0.1)]
+
+    def essential(thorough):
+        steps = systematic(traffic, ["postgres"], 2, thorough)
+        return {step.kind for step in steps if step.essential}
+
+    assert essential(thorough=True) == set(FAMILIES)
+    assert essential(thorough=False) == {"kill-after", "kill-before", "rebalance"}
 
 
 def test_every_family_of_faults_fires_and_is_survived(quickly, request):
@@ -97,3 +110,12 @@ def test_repeats_are_allowed_at_least_once(quickly):
     assert result.observed == "at-least-once"
     assert list(found(result)) == ["duplicate"]
     assert {fault.kind for fault in result.faults} == {"kill-after"}
+
+
+def test_repeats_in_an_earlier_job_still_count(quickly):
+    faults = ["kill-after:postgres.COMMIT", "cold-error:postgres.COMMIT"]
+    options = {"claim": "at-least-once", "replay": faults}
+    result = quickly(example("wrong"), workload="copy", to="postgres", **options)
+    assert result.passed, result
+    assert (found(result), result.observed) == ({}, "at-least-once")
+    assert "rows, which kept at-least-once" in str(result)

@@ -80,6 +80,14 @@ def test_a_flaw_is_found(quickly, name, store, workload, claim, family, defect):
     assert result.faults[-1].kind == family
 
 
+def test_the_default_plan_soon_refuses_a_write_inside_a_transaction(qualify):
+    command = pipeline("flawed", "aborts-without-rewinding")
+    options = {"skip": ["kill-after", "kill-before"], "settle": 0.5, "narrow": False}
+    result = qualify(command, workload="copy", to="kafka", **options)
+    assert result.forbidden == ["missing"], result
+    assert {fault.kind for fault in result.faults} == {"error"}
+
+
 def test_aborted_input_is_foreign_output(quickly):
     command = pipeline("flawed", "reads-aborted-input")
     result = quickly(command, workload="copy", to="redis", claim="at-least-once", narrow=False)

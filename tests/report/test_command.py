@@ -76,10 +76,10 @@ def test_a_users_text_cannot_pass_for_a_verdict(report):
     assert "\n      in red\n" in printed
 
 
-def test_a_long_list_of_gaps_is_counted_on_a_terminal_and_whole_in_the_json(report):
+def test_a_long_list_of_gaps_is_shortened_on_a_terminal_and_whole_in_the_json(report):
     gap = Uncovered("a (at x, y), b, c, d, e, f", "the budget was spent")
     _, printed, data, _ = report(lambda path: runs.make_run(path, runs.fault(1), gap).path)
-    assert "6 kinds of fault" in printed
+    assert "b, c, d, e, f, some pairs of fault and request" in printed
     assert data["uncovered"][0]["what"] == gap.what
 
 

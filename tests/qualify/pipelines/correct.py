@@ -83,7 +83,11 @@ def transactional():
 
 def transactions(store, compute):
     """Exactly once, from Kafka to Kafka."""
-    source, producer = subscribed(), store.producer
+    transact(store, subscribed(), compute)
+
+
+def transact(store, source, compute):
+    producer = store.producer
     for messages in batches(source):
         producer.begin_transaction()
         store.write(rows_of(messages, compute))

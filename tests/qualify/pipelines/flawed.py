@@ -8,7 +8,16 @@ from pathlib import Path
 
 import logic
 import stores
-from correct import assigned, atomic, batches, offsets_after, rows_of, subscribed, transactional
+from correct import (
+    assigned,
+    atomic,
+    batches,
+    offsets_after,
+    rows_of,
+    subscribed,
+    transact,
+    transactional,
+)
 
 
 def offsets_first():
@@ -49,6 +58,20 @@ def offsets_outside_transaction():
         store.write(rows_of(messages))
         store.producer.commit_transaction()
         source.commit(asynchronous=False)
+
+
+def aborts_without_rewinding():
+    """Aborts a transaction that fails, and reads on from where the consumer had got to."""
+    from confluent_kafka import KafkaException
+
+    store, source = transactional(), subscribed()
+    while True:
+        try:
+            transact(store, source, logic.copy)
+        except KafkaException as error:
+            if not error.args[0].txn_requires_abort():
+                raise
+            store.producer.abort_transaction()
 
 
 def state_in_a_file():
