@@ -34,9 +34,17 @@ def test_it_passes_with_no_budget_at_all(quickly, store, workload, claim, design
 
 @pytest.mark.nightly
 @subjects
-def test_it_passes_the_whole_plan(qualify, store, workload, claim, design, key, commit):
+def test_it_passes_a_long_run(qualify, store, workload, claim, design, key, commit):
     command = pipeline("correct", design, store, workload, *key)
     result = qualify(command, workload=workload, to=store, claim=claim, budget=300, wipe_state=True)
+    assert result.passed, result
+
+
+@pytest.mark.nightly
+@subjects
+def test_it_passes_every_family_by_default(qualify, store, workload, claim, design, key, commit):
+    command = pipeline("correct", design, store, workload, *key)
+    result = qualify(command, workload=workload, to=store, claim=claim, wipe_state=True)
     assert result.passed, result
     yours = any("is yours" in gap.why for gap in result.uncovered)
     absent = set(FAMILIES) - {fault.kind for fault in result.faults}

@@ -51,14 +51,14 @@ AT_LEAST_ONCE = {
 
 @pytest.fixture
 def judge(qualify):
-    def judge(subject, claim, **options):
+    def judge(subject, claim, budget=BUDGET, **options):
         return qualify(
             subject.command(),
             workload=subject.workload,
             to="kafka",
             claim=claim,
             skip=subject.skip,
-            budget=BUDGET,
+            budget=budget,
             seed=1,
             narrow=False,
             **options,
@@ -68,8 +68,8 @@ def judge(qualify):
 
 
 @pytest.mark.parametrize("name", EXACTLY_ONCE)
-def test_exactly_once_holds(judge, name):
-    result = judge(EXACTLY_ONCE[name], "exactly-once")
+def test_exactly_once_holds_under_every_family(judge, name):
+    result = judge(EXACTLY_ONCE[name], "exactly-once", budget=None)
     assert result.passed, result
 
 

@@ -1,6 +1,5 @@
 """Exactly-once output to a directory, by writing a file aside and renaming it into place."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -8,6 +7,7 @@ from typing import BinaryIO
 from rig.adapters._objects import to_json_lines
 from rig.adapters._staging import Handle, StagingSink, two_phase_claim
 from rig.connector import Record, StagedDataLost
+from rig.connector.durability import sync
 
 
 class FileSink(StagingSink):
@@ -26,14 +26,14 @@ class FileSink(StagingSink):
 
     def connect(self) -> None:
         self._staging.mkdir(parents=True, exist_ok=True)
-        _sync(self._directory)
-        _sync(self._directory.parent)
+        sync(self._directory)
+        sync(self._directory.parent)
 
     def stage(self, name: str, records: Sequence[Record]) -> Handle:
         with (self._staging / name).open("xb") as file:
             self.dump(records, file)
-        _sync(self._staging / name)
-        _sync(self._staging)
+        sync(self._staging / name)
+        sync(self._staging)
         return {"name": name}
 
     def staged(self) -> list[Handle]:
@@ -47,15 +47,7 @@ class FileSink(StagingSink):
         except FileNotFoundError as error:
             if not published.exists():
                 raise StagedDataLost(f"{staged} is gone, and was never published.") from error
-        _sync(self._directory)
+        sync(self._directory)
 
     def abort(self, handle: Handle) -> None:
         (self._staging / handle["name"]).unlink(missing_ok=True)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -7,7 +7,6 @@ Each recovery renames `attempt-N`. Anyone who was frozen, and wakes up in the mi
 finds that the path has gone. Checking a lease before the write could not promise that.
 """
 
-import os
 import pickle
 import shutil
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from rig.connector.durability import sync
 from rig.engine.subtask import Checkpoint
 from rig.faults import wait_for
 
@@ -67,7 +67,7 @@ class Store:
             self.check()
             raise
         with successor._fenced():
-            _sync(self._root)
+            sync(self._root)
             # A rename that had already looked up its path could otherwise still land.
             for unfinished in list(successor._directory.rglob("*.partial")):
                 unfinished.unlink(missing_ok=True)
@@ -85,7 +85,7 @@ class Store:
         with self._fenced():
             checkpoint = max(_numbers(self._directory, "checkpoint-*"), default=0) + 1
             self._path(checkpoint).mkdir()
-            _sync(self._directory)
+            sync(self._directory)
         return checkpoint
 
     def write(self, checkpoint: int, name: str, value: Any = None) -> None:
@@ -123,9 +123,9 @@ class Store:
         partial = path.with_suffix(".partial")
         with self._fenced():
             partial.write_bytes(FORMAT + pickle.dumps(value))
-            _sync(partial)
+            sync(partial)
             partial.rename(path)
-            _sync(path.parent)
+            sync(path.parent)
 
     @contextmanager
     def _fenced(self) -> Iterator[None]:
@@ -147,11 +147,3 @@ def _read(path: Path) -> Any:
     if not data.startswith(FORMAT):
         raise ValueError(f"{path} is damaged, or is from another version of the rig.")
     return pickle.loads(data.removeprefix(FORMAT))
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -164,6 +164,23 @@ class TestTime:
             assert harness.output.events == [Batch(fired, [1001, 1002, 1002]), Watermark(1002)]
             assert harness.event_time_timers == [(1003, "a")]
 
+    def test_a_deleted_timer_is_neither_listed_nor_fired(self):
+        class Postpone(ProcessFunction):
+            def process(self, value, ctx, out):
+                ctx.delete_event_timer(value - 1)
+                ctx.register_event_timer(value)
+                ctx.register_processing_timer(value)
+
+            def on_event_timer(self, timestamp, ctx, out):
+                out.emit(timestamp)
+
+        with keyed_process_function_harness(Postpone(), lambda value: "a") as harness:
+            harness.process_batch([1, 2])
+            assert harness.event_time_timers == [(2, "a")]
+            assert harness.processing_time_timers == [(1, "a"), (2, "a")]
+            harness.process_watermark(5)
+            assert harness.output_values == [2]
+
     def test_a_timer_registered_during_a_fire_waits_for_the_next_advance(self):
         class Tick(ProcessFunction):
             def process(self, value, ctx, out):
