@@ -47,6 +47,8 @@ public class RunningTotal extends RichMapFunction<String, String> {
     settings.setString("execution.checkpointing.dir", state.toUri().toString());
     settings.setString(
         "execution.checkpointing.externalized-checkpoint-retention", "RETAIN_ON_CANCELLATION");
+    // Some failures end the only TaskManager, which nothing here replaces. So the process exits.
+    settings.setString("restart-strategy.type", "none");
     newestCheckpoint(state)
         .ifPresent(chk -> settings.setString("execution.state-recovery.path", "file://" + chk));
 
