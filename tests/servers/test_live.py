@@ -2,10 +2,12 @@
 
 import importlib
 import socket
+from contextlib import suppress
 
 import psutil
 import pytest
 
+from rig.faults import wait_for
 from rig.servers import Unavailable
 from rig.servers.recipe import store_names
 from rig.servers.remote import RemoteKeeper
@@ -187,3 +189,29 @@ def test_kafka_leftovers_are_open_transactions(kafka):
     producer.flush(30)
     assert kafka.leftovers() == [f"an open transaction on {topic!r}"]
     producer.abort_transaction(30)
+
+
+def test_kafka_ends_a_transaction_that_expires_while_it_is_down(kafka):
+    """Kafka 4.4.0 leaves it open for ever, which would fail a correct pipeline."""
+    from confluent_kafka import KafkaException, Producer
+
+    if not kafka.server.controllable:
+        pytest.skip("the server is the user's")
+    kafka.server.gate.seize()
+    topic = kafka.topic("out", partitions=4)
+    settings = {"transactional.id": kafka.name, "transaction.timeout.ms": 2000, "log_level": 0}
+    producer = Producer({"bootstrap.servers": kafka.direct_url, **settings})
+    producer.list_topics(topic, 30)
+    producer.init_transactions(30)
+    producer.begin_transaction()
+    for partition in range(4):
+        producer.produce(topic, b"", partition=partition)
+    assert producer.flush(30) == 0
+    kafka.server.kill()
+    kafka.server.restart()
+
+    def has_ended():
+        with suppress(KafkaException):  # The partitions have no leader at first.
+            return not kafka.leftovers() or None
+
+    assert wait_for(has_ended, "the transaction's markers", 30)

@@ -48,11 +48,12 @@ class Bench:
         if abort:
             producer.abort_transaction(30)
 
-    def run_until_it_commits(self):
+    def run_until_it_commits(self, meanwhile=tuple):
         proxy = self.kafka.proxy
         fault = proxy.arm("kafka.OffsetCommit", "kill-after", kill=lambda: subject.kill())
         subject = subprocess.Popen(self.command, env=os.environ | self.environment)
         try:
+            meanwhile()
             assert subject.wait(90) == -signal.SIGKILL
             assert fault.fired, fault
         finally:
@@ -107,10 +108,15 @@ def test_faust_commits_past_an_event_that_is_still_being_written(bench, redis, s
     bench.environment["RIG_REDIS_URL"] = redis.url
     bench.feed(EVENTS[:1])
     bench.run_until_it_commits()
-    stall = redis.proxy.arm("redis.RPUSH", "hold") if stalled else None
-    bench.feed(EVENTS[1:4])
-    bench.run_until_it_commits()
-    assert not stall or stall.fired
+    stall = redis.proxy.arm("redis.RPUSH", "hold" if stalled else "latency", seconds=0.001)
+
+    def feed_the_rest():
+        # Only now, or the stall might catch a later event's write in place of the first.
+        assert stall.wait(90), stall
+        bench.feed(EVENTS[2:4])
+
+    bench.feed(EVENTS[1:2])
+    bench.run_until_it_commits(feed_the_rest)
     bench.feed(EVENTS[4:])
     bench.run_until_it_commits()
     with Redis.from_url(redis.direct_url) as reader:

@@ -120,12 +120,13 @@ class Kafka(Recipe):
     executables = ("java",)
     conda = ("openjdk=17",)
     maven = (
-        "org.apache.kafka:kafka_2.13:4.4.0",
+        # Later ones can leave a transaction open for ever when they restart: KAFKA-20734.
+        "org.apache.kafka:kafka_2.13:4.2.2",
         "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",
         "org.apache.logging.log4j:log4j-core:2.25.5",
     )
     ports = ("client", "controller")
-    image = "apache/kafka:4.3.0"
+    image = "apache/kafka:4.2.2"
     image_jars = ("/opt/kafka/libs/*",)
 
     def files(self, site: Site) -> dict[str, str]:
