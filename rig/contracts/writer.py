@@ -168,22 +168,26 @@ class WriterChecks(AimedChecks):
     @check()
     def test_full_disk(self, sink: SinkDriver) -> None:
         """A write to a local file that fails ends in a loud failure or in full delivery."""
+        self._need_local_files()
         sink.put(self.fresh(1))
         self._run_out_of_room(sink, rooms=(0, 0), sizes=(3, 3))
 
     @check()
     def test_torn_write(self, sink: SinkDriver) -> None:
         """A write that a full disk cuts short is not taken for whole, and spoils no later one."""
+        self._need_local_files()
         sink.open()
         # Each limit lies past all that has been written, and inside the next batch.
         self._run_out_of_room(sink, rooms=(5, 5_001), sizes=(3, 500))
+
+    def _need_local_files(self) -> None:
+        if self.trial.proxies:
+            pytest.skip("its server's refusals are swept instead")
 
     def _run_out_of_room(
         self, sink: SinkDriver, rooms: Sequence[int], sizes: Sequence[int]
     ) -> None:
         """First as a batch is written, and then as one is published."""
-        if self.trial.proxies:
-            pytest.skip("its server's refusals are swept instead")
         felt = False
         for room, size, while_publishing in zip(rooms, sizes, (False, True), strict=True):
             batch, saved = self.fresh(min(size, self.large_batch)), False
