@@ -87,26 +87,24 @@ def state_in_a_file():
         file.with_suffix(".new").replace(file)
 
 
-def swallows_errors():
-    """Goes on when the store refuses a batch."""
+def _going_on_after(error):
     import psycopg
 
     store, source = stores.connect("postgres"), subscribed()
     for messages in batches(source):
-        with suppress(psycopg.errors.DiskFull):
+        with suppress(getattr(psycopg.errors, error)):
             store.write(rows_of(messages))
         source.commit(asynchronous=False)
+
+
+def swallows_errors():
+    """Goes on when the store refuses a batch."""
+    _going_on_after("DiskFull")
 
 
 def shrugs_at_conflicts():
     """Takes a serialisation failure to mean that another instance has written the batch."""
-    import psycopg
-
-    store, source = stores.connect("postgres"), subscribed()
-    for messages in batches(source):
-        with suppress(psycopg.errors.SerializationFailure):
-            store.write(rows_of(messages))
-        source.commit(asynchronous=False)
+    _going_on_after("SerializationFailure")
 
 
 def gives_up_quietly():
