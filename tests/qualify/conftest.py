@@ -61,12 +61,15 @@ class Rig:
     def result(self):
         return msgspec.json.decode((self.directory / "result.json").read_bytes(), type=Result)
 
-    def processes(self):
-        """All that it has started and that is still running, other than servers."""
+    def processes(self, where=lambda process: True):
+        """All that it has started and that is still running, other than servers.
+
+        Any of them may end at any moment, so ask about them in `where`, not afterwards.
+        """
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.environ().get("STARTED_BY_TEST") == self._token:
+                if process.environ().get("STARTED_BY_TEST") == self._token and where(process):
                     found.append(process)
         return found
 

@@ -1,7 +1,6 @@
 """When the rig or its servers are in trouble, the verdict says so and nothing is left behind."""
 
 import signal
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -46,8 +45,7 @@ def test_after_sigkill_a_frozen_pipeline_and_its_children_are_ended(start_rig):
     rig.qualify(f"{COPY} --only zombie", pipeline("unruly", "forks-and-floods"))
 
     def frozen():
-        with suppress(psutil.NoSuchProcess):
-            return any(process.status() == psutil.STATUS_STOPPED for process in rig.processes())
+        return bool(rig.processes(lambda process: process.status() == psutil.STATUS_STOPPED))
 
     wait_for(frozen, "the zombie", 300)
     rig.process.kill()
@@ -82,7 +80,7 @@ def test_a_server_that_dies_by_itself_is_not_blamed_on_the_pipeline(start_rig, s
     rig = start_rig("redis", shared=False)
     rig.qualify(f"{COPY} --budget 10m --only kill", pipeline("unruly", "copy"))
     rig.await_phase("injecting")
-    [keeper] = [p for p in rig.processes() if {"rig.servers.keeper", store} <= {*p.cmdline()}]
+    [keeper] = rig.processes(lambda process: {"rig.servers.keeper", store} <= {*process.cmdline()})
     if not keeper.children():
         pytest.skip("needs servers that are processes")
     keeper.children()[0].kill()

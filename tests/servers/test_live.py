@@ -118,7 +118,10 @@ def test_server_listens_on_loopback_only(own):
     if own.server.way != "process":
         pytest.skip("a container's ports are checked with the container")
     keeper = RemoteKeeper._process(own.server.keeper)
-    sockets = [s for child in keeper.children(recursive=True) for s in child.net_connections()]
+    sockets = []
+    for child in keeper.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # Postgres has a process for each connection.
+            sockets += child.net_connections()
     listening = {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN}
     assert listening == {"127.0.0.1"}
 
