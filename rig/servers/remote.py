@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,9 @@ class RemoteKeeper:
 
     def spawn(self, way: str, owner_pid: int) -> None:
         """Start the keeper, which lives as long as its owner or, if that is 0, until `stop`."""
-        address = str(scratch_dir("keeper") / "socket")
-        with socket.socket(socket.AF_UNIX) as listener:
+        with socket.socket(socket.AF_UNIX) as listener, ExitStack() as unless_started:
+            unless_started.callback(shutil.rmtree, home := scratch_dir("keeper"))
+            address = str(home / "socket")
             # Listening already, so that orders queue while the keeper starts.
             listener.bind(address)
             listener.listen()
@@ -53,6 +54,11 @@ class RemoteKeeper:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
+            unless_started.pop_all()
+        # It is known by its command line, which is blank until the kernel has finished the exec.
+        with suppress(psutil.NoSuchProcess):
+            while process.poll() is None and not psutil.Process(process.pid).cmdline():
+                time.sleep(0.001)
         draft = self._pointer.with_suffix(".draft")
         draft.write_text(json.dumps({"pid": process.pid, "socket": address, "way": way}))
         draft.replace(self._pointer)
