@@ -98,7 +98,8 @@ def test_a_fenced_sink_can_neither_commit_nor_prepare(bench):
     sealed, filling = bench.opened(0, 2), bench.opened(1, 2)
     handle = stage(sealed, A)
     filling.write([B])
-    wait_for(lambda: len(list(filling._broker.ongoing())) >= 2, "both to begin", 30)
+    both = {sealed.transactional_id(bench.kafka.name, subtask) for subtask in (0, 1)}
+    wait_for(lambda: both <= {*filling._broker.ongoing()}, "both to begin", 30)
     bench.opened(0, 2), bench.opened(1, 2)
     with pytest.raises(StagedDataLost):
         sealed.commit(handle)

@@ -3,6 +3,7 @@ from confluent_kafka import KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from rig.adapters.kafka.readback import Tail, read_topic
+from rig.faults import wait_for
 
 
 @pytest.fixture
@@ -57,9 +58,14 @@ def test_a_partition_that_is_added_later_is_read(kafka, topic):
     with Tail(kafka.direct_url, topic) as tail:
         admin = AdminClient({"bootstrap.servers": kafka.direct_url})
         admin.create_partitions([NewPartitions(topic, 4)])[topic].result()
+
+        def known():  # The controller answers before the broker has heard.
+            return 3 in admin.list_topics(topic, 30).topics[topic].partitions
+
+        wait_for(known, "the new partition", 30)
         producer = Producer({"bootstrap.servers": kafka.direct_url})
         producer.produce(topic, b"new", partition=3)
-        producer.flush(30)
+        assert producer.flush(30) == 0
         assert list(tail.drain()) == [b"new"]
 
 

@@ -51,6 +51,8 @@ def test_server_faults_are_proven(redis, journal, monkeypatch):
 
     for order in ("pause", "kill", "restart"):
         monkeypatch.setattr(Server, order, lambda self: None)
+    # The wait ends with the answer, however slow the machine.
+    monkeypatch.setattr("rig.faults.processes._UNANSWERED_SECONDS", 60)
     with pytest.raises(FaultNotProven, match="answered"), server_paused(redis, journal):
         pass
     with pytest.raises(FaultNotProven, match="accepted"):

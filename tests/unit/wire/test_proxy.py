@@ -2,7 +2,9 @@
 
 import socket
 import threading
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from multiprocessing import get_context
 
 import psutil
 import pytest
@@ -152,9 +154,10 @@ def test_a_server_that_is_down_resets_its_clients(listener):
             client.recv(1)
 
 
-def test_closing_leaves_no_thread_or_socket_even_in_the_middle_of_faults(listener):
+def close_in_the_middle_of_faults(server):
+    """Return how many descriptors that leaves open."""
     descriptors = psutil.Process().num_fds()
-    with ExitStack() as clients, Proxy("redis", *listener.getsockname()) as proxy:
+    with ExitStack() as clients, Proxy("redis", *server) as proxy:
         for action in (Action.LATE, Action.HOLD, Action.BLACK_HOLE):
             fault = proxy.arm("redis.SET", action)
             client = clients.enter_context(socket.create_connection(("127.0.0.1", proxy.port)))
@@ -164,7 +167,13 @@ def test_closing_leaves_no_thread_or_socket_even_in_the_middle_of_faults(listene
     for thread in threads:
         thread.join(30)
         assert not thread.is_alive()
-    assert psutil.Process().num_fds() <= descriptors
+    return psutil.Process().num_fds() - descriptors
+
+
+def test_closing_leaves_no_thread_or_socket_even_in_the_middle_of_faults(listener):
+    # In a new process, where no other test's drivers open and close sockets meanwhile.
+    with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+        assert apart.submit(close_in_the_middle_of_faults, listener.getsockname()).result() == 0
 
 
 @pytest.mark.parametrize(
