@@ -55,7 +55,8 @@ class Board:
             if call.role is not Role.BACKGROUND:
                 number = self._number = self._number + 1
             traits = call.role, call.refusable, call.refusable and call.contended
-            request = Request(name, nth, number, connection, time.time(), *traits)
+            effect = "+".join(sorted({*call.touches})), call.role is Role.COMMIT or call.lingers
+            request = Request(name, nth, number, connection, time.time(), *traits, *effect)
             self.log.append(request)
             if self._outage and number and not self._outage.over:
                 return self._outage

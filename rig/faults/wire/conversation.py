@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from rig.faults.wire.folding import Folding
+from rig.faults.wire.intake import Intake
 from rig.faults.wire.request import Role
 from rig.faults.wire.stream import Stream
 
@@ -29,6 +31,10 @@ class Call:
     """If set, the client gets this in place of the reply."""
     note: Any = None
     """Whatever the dialect needs in order to read the reply."""
+    touches: Collection[str] = ()
+    """The tables, topics or keys that it uses, folded. A commit has those that it makes last."""
+    lingers: bool = False
+    """It is no commit, and yet its effect outlives the client, as an unfinished upload does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +44,8 @@ class Shared:
     route: Callable[[str, int], int]
     """Gives the loopback port on which the proxy stands in for an advertised address."""
     memory: dict[Any, Any] = field(default_factory=dict)
+    fold: Folding = field(default_factory=Folding)
+    intake: Intake = field(default_factory=Intake)
 
 
 class Conversation(ABC):

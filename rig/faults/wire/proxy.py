@@ -14,6 +14,7 @@ from rig.faults.wire.board import ANY, Board
 from rig.faults.wire.conversation import LOOPBACK, Conversation, Shared
 from rig.faults.wire.endpoint import is_readable
 from rig.faults.wire.fault import WireFault
+from rig.faults.wire.folding import Folding
 from rig.faults.wire.link import CONNECT_SECONDS, Link
 from rig.faults.wire.request import Action, Request
 from rig.servers.discovery import find
@@ -27,12 +28,13 @@ class Proxy:
 
     port: int
 
-    def __init__(self, dialect: str, host: str, port: int) -> None:
+    def __init__(self, dialect: str, host: str, port: int, fold: Folding | None = None) -> None:
         self.dialect = dialect
         self._conversation: type[Conversation] = find("rig.faults.wire.dialects", dialect).Dialect
         self._address = (host, port)
         self._board = Board(dialect)
-        self._shared = Shared(self._route)
+        self._shared = Shared(self._route, fold=fold or Folding())
+        self.intake = self._shared.intake
         self._lock = Lock()
         self._listeners: dict[tuple[str, int], socket.socket] = {}
         self._links: list[Link] = []

@@ -47,6 +47,15 @@ class Request(NamedTuple):
     """Whether the proxy can answer it with an error."""
     contended: bool
     """Whether it can also fail in a way that is worth a retry, as in a deadlock."""
+    touches: str = ""
+    """The tables, topics or key patterns that it uses, joined by `+`."""
+    lasting: bool = False
+    """Whether its effect would outlive a crash of the client."""
+
+    @property
+    def site(self) -> str:
+        """What it does, and to what, such as `postgres.COMMIT/offsets+orders`."""
+        return f"{self.name}/{self.touches}" if self.touches else self.name
 
     def allows(self, action: str) -> bool:
         if action == Action.TRANSIENT_ERROR:

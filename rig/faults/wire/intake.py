@@ -1,0 +1,53 @@
+"""What a client reads of a log, as far as its traffic shows."""
+
+import time
+from dataclasses import dataclass, replace
+from threading import Lock
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    """A client's reading of one partition. Times are seconds since the epoch."""
+
+    log: str
+    """The topic or stream, folded."""
+    partition: int
+    first: int
+    """The position that it first asked for."""
+    latest: int
+    opened_at: float
+    asked_at: float
+    given_at: float = 0.0
+    """When the server last answered with records."""
+
+
+class Intake:
+    """Dialects write it, and whoever aims faults reads it."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._cursors: dict[tuple[str, int], Cursor] = {}
+
+    @property
+    def cursors(self) -> list[Cursor]:
+        with self._lock:
+            return list(self._cursors.values())
+
+    def clear(self) -> None:
+        """Call it when the client is replaced, so that `first` shows where the next one resumes."""
+        with self._lock:
+            self._cursors.clear()
+
+    def asked(self, log: str, partition: int, position: int) -> None:
+        now = time.time()
+        with self._lock:
+            old = self._cursors.get((log, partition))
+            start = (old.first, old.opened_at, old.given_at) if old else (position, now, 0.0)
+            first, opened_at, given_at = start
+            cursor = Cursor(log, partition, first, position, opened_at, now, given_at)
+            self._cursors[log, partition] = cursor
+
+    def given(self, log: str, partition: int) -> None:
+        with self._lock:
+            if old := self._cursors.get((log, partition)):
+                self._cursors[log, partition] = replace(old, given_at=time.time())
