@@ -85,6 +85,9 @@ services:
         transaction.state.log.replication.factor=1
         transaction.state.log.min.isr=1
         transaction.state.log.num.partitions=1
+        share.coordinator.state.topic.replication.factor=1
+        share.coordinator.state.topic.min.isr=1
+        share.coordinator.state.topic.num.partitions=1
         transaction.abort.timed.out.transaction.cleanup.interval.ms=200
         group.initial.rebalance.delay.ms=0
         group.min.session.timeout.ms=500
@@ -122,7 +125,7 @@ services:
         mkdir -p -m 700 /tmp/rig/data
         cd /tmp/rig
         export HOME=/tmp/rig
-        exec mongod --bind_ip=0.0.0.0 --port=27017 --dbpath=/tmp/rig/data --replSet=rig --nounixsocket --quiet --oplogSize=256 --wiredTigerCacheSizeGB=0.5 --setParameter=diagnosticDataCollectionEnabled=false
+        exec mongod --bind_ip=0.0.0.0 --port=27017 --dbpath=/tmp/rig/data --replSet=rig --nounixsocket --quiet --oplogSize=256 --wiredTigerCacheSizeGB=0.5 --setParameter=diagnosticDataCollectionEnabled=false --setParameter=transactionLifetimeLimitSeconds=5
 
   mysql:
     image: ${RIG_MYSQL_IMAGE:-mysql:8.4.11}

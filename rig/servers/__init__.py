@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rig.servers.namespace import Namespace
-    from rig.servers.pool import Pool
+    from rig.servers.pool import Pool, PoolAddress
     from rig.servers.recipe import EmbeddedRecipe, Recipe, ServerError, Site, Unavailable
     from rig.servers.server import Server
 
@@ -13,6 +13,7 @@ __all__ = [
     "EmbeddedRecipe",
     "Namespace",
     "Pool",
+    "PoolAddress",
     "Recipe",
     "Server",
     "ServerError",
@@ -20,12 +21,12 @@ __all__ = [
     "Unavailable",
 ]
 
-_OWN_MODULE = ("Namespace", "Pool", "Server")
+_MODULES = {"Namespace": "namespace", "Pool": "pool", "PoolAddress": "pool", "Server": "server"}
 
 
 def __getattr__(name: str) -> Any:
     # Lazy, because the pytest plugin imports this package into runs that need no server.
     if name not in __all__:
         raise AttributeError(name)
-    module = name.lower() if name in _OWN_MODULE else "recipe"
+    module = _MODULES.get(name, "recipe")
     return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
@@ -13,7 +14,7 @@ from typing import Self
 from filelock import FileLock
 
 from rig.servers import urls
-from rig.servers.cache import cache_dir
+from rig.servers.cache import cache_dir, password
 from rig.servers.gate import Gate
 from rig.servers.keeper import HOSTS
 from rig.servers.recipe import (
@@ -35,24 +36,49 @@ def warm_dir() -> Path:
     return Path(os.environ.get("RIG_WARM_DIR") or cache_dir() / "warm").resolve()
 
 
-class Pool:
-    """The servers of one run. Processes that give the same directory and owner share them.
+@dataclass(frozen=True)
+class PoolAddress:
+    """All that another process needs for `Pool.join`. It holds no password."""
 
-    `way` forces one of `WAYS`. The servers stop on `close`, or when the owner dies.
+    way: str | None
+    directory: Path
+    owner_pid: int
+    warm: bool
+
+
+class Pool:
+    """The servers of one run, which other processes share through `address` and `join`.
+
+    `way` forces one of `WAYS`. The servers stop on `close`, or when the owner dies. Unless `warm`,
+    the pool ignores the servers of `rig servers up`, so disrupting its own holds nobody else up.
     """
 
     def __init__(
-        self, way: str | None = None, directory: Path | None = None, owner_pid: int | None = None
+        self,
+        way: str | None = None,
+        directory: Path | None = None,
+        owner_pid: int | None = None,
+        *,
+        warm: bool = True,
     ) -> None:
         if way not in (None, *WAYS):
             raise ValueError(f"way must be one of {', '.join(WAYS)}, not {way!r}.")
         self._ways = (way,) if way else WAYS
         self.directory = directory or Path(tempfile.gettempdir(), f"rig-{secrets.token_hex(8)}")
-        self._owner_pid = os.getpid() if owner_pid is None else owner_pid
-        self._gate = Gate(warm_dir() if warm_dir().exists() else self.directory)
+        owner_pid = os.getpid() if owner_pid is None else owner_pid
+        self.address = PoolAddress(way, self.directory, owner_pid, warm)
+        self._joined = False
+        self._gate = Gate(warm_dir() if warm and warm_dir().exists() else self.directory)
         self._keepers: dict[str, RemoteKeeper | None] = {}
         self.servers: dict[str, Server] = {}
         """Those that this process has asked for and got."""
+
+    @classmethod
+    def join(cls, address: PoolAddress) -> Self:
+        """Share the servers of another process's pool. Closing the result leaves them running."""
+        pool = cls(address.way, address.directory, address.owner_pid, warm=address.warm)
+        pool._joined = True
+        return pool
 
     def choose(self, name: str) -> str:
         """Say which way the server would be had, or raise `Unavailable`."""
@@ -87,7 +113,7 @@ class Pool:
                 if not (keeper := self._running(name)):
                     keeper = RemoteKeeper(self.directory, name)
                     keeper.stop()
-                    keeper.spawn(way, self._owner_pid)
+                    keeper.spawn(way, self.address.owner_pid)
         self._keepers[name] = keeper
 
     def server(self, name: str) -> Server:
@@ -105,11 +131,13 @@ class Pool:
     def redact(self, text: str) -> str:
         """Remove from `text` the password of any server that the pool has or could be given."""
         given = (os.environ.get(url_variable(name), "") for name in store_names())
-        for url in {*given, *(server.url for server in self.servers.values())}:
+        for url in {*given, f"own://rig:{password()}@"}:
             text = urls.redact(text, url)
         return text
 
     def close(self) -> None:
+        if self._joined:
+            return
         with ThreadPoolExecutor() as threads:
             list(threads.map(RemoteKeeper.stop, RemoteKeeper.all_in(self.directory)))
         shutil.rmtree(self.directory, ignore_errors=True)
@@ -121,7 +149,8 @@ class Pool:
         self.close()
 
     def _running(self, name: str) -> RemoteKeeper | None:
-        keepers = (RemoteKeeper(directory, name) for directory in (self.directory, warm_dir()))
+        directories = [self.directory, warm_dir()] if self.address.warm else [self.directory]
+        keepers = (RemoteKeeper(directory, name) for directory in directories)
         return next((keeper for keeper in keepers if keeper.way in self._ways), None)
 
     def _unkept_server(self, recipe: Recipe) -> Server:

@@ -72,8 +72,12 @@ def owner_of_mongo(own):
     with mongo.connect(own.direct_url) as client, client.start_session() as session:
         output = client.get_database().output
         output.insert_one({"_id": 1})
+        # A transaction keeps the lifetime that it began with, and this one must outlast the run.
+        own.server.gate.seize()
+        usual = client.admin.command("setParameter", transactionLifetimeLimitSeconds=900)["was"]
         session.start_transaction()
         output.insert_one({"_id": 2}, session=session)
+        client.admin.command("setParameter", transactionLifetimeLimitSeconds=usual)
         yield own.direct_url
         assert list(output.find()) == [{"_id": 1}]
         session.commit_transaction()

@@ -13,6 +13,8 @@ from rig.servers.server import Server
 if TYPE_CHECKING:
     import pymongo
 
+TRANSACTION_SECONDS = 5
+
 
 def connect(url: str) -> "pymongo.MongoClient[Any]":
     import pymongo
@@ -37,6 +39,8 @@ class Mongo(Recipe):
             *("--replSet=rig", "--nounixsocket", "--quiet"),
             *("--oplogSize=256", "--wiredTigerCacheSizeGB=0.5"),
             "--setParameter=diagnosticDataCollectionEnabled=false",
+            # A killed client's transaction keeps its locks until then. The default is a minute.
+            f"--setParameter=transactionLifetimeLimitSeconds={TRANSACTION_SECONDS}",
         ]
 
     def url(self, site: Site) -> str:
