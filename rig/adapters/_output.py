@@ -7,6 +7,7 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -30,6 +31,7 @@ class Shape:
 
     def ddl(self, types: Mapping[type, str], quote: Callable[[str], str]) -> str:
         """What goes between the brackets of CREATE TABLE."""
+        types = {Decimal: types[str], **types}  # Text is exact too, in a store with no decimals.
         parts = [f"{quote(name)} {types[kind]}" for name, kind in self.columns.items()]
         if self.keyed:
             parts.append(f"PRIMARY KEY ({', '.join(map(quote, self.key))})")

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import msgspec
 
+from rig.oracle.equality import Reading, excess
 from rig.qualify.job import Job
-from rig.qualify.watch import Reading, Watch, excess
+from rig.qualify.watch import Watch
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rig.adapters._output import Shape, output_class
 from rig.oracle import WORKLOADS, BadInput
+from rig.oracle.equality import Reading
 from rig.qualify import baseline, phases
 from rig.qualify.file_job import FileJob
 from rig.qualify.folder import Listener, RunFolder
@@ -23,7 +24,6 @@ from rig.qualify.result import Ending, Problem, Result, Setup, Verdict, Versions
 from rig.qualify.schedule import Schedule
 from rig.qualify.traffic import Traffic
 from rig.qualify.trial import Context, Stop, Trial
-from rig.qualify.watch import Reading
 from rig.servers import Pool, ServerError
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from rig.oracle.equality import Reading, Seen
 from rig.qualify.job import WorkloadJob
-from rig.qualify.watch import Reading, Seen
 
 
 class Trace:

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from rig.adapters._output import Shape
+from rig.oracle.equality import Reading
 from rig.qualify.audit import Audit, Auditor
 from rig.qualify.feeder import Feeder
 from rig.qualify.folder import RunFolder
@@ -22,7 +23,7 @@ from rig.qualify.result import Note, Sample, Vanished, Verdict
 from rig.qualify.stage import Stage
 from rig.qualify.supervisor import Supervisor
 from rig.qualify.trace import Trace
-from rig.qualify.watch import Reading, Watch, tally
+from rig.qualify.watch import Watch, tally
 from rig.servers import Pool
 
 _MAX_LAG = 300

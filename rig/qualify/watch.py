@@ -5,45 +5,10 @@ What it concludes only steers the run, except for rows that vanish. The oracle g
 
 import time
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
-
-import msgspec
+from collections.abc import Sequence
 
 from rig.oracle import Row, as_line
-
-_REMEMBERED_ROWS = 1_000_000
-_sorted_json = msgspec.json.Encoder(order="sorted").encode
-
-
-class Seen(NamedTuple):
-    identity: bytes
-    content: bytes
-    """JSON without the ignored fields, spelt in one way whatever the store."""
-
-
-class Reading:
-    """How the rows of one output are told apart."""
-
-    def __init__(self, key: Sequence[str], ignore: Sequence[str]) -> None:
-        self._key = [name.casefold() for name in key]
-        self._ignore = {name.casefold() for name in ignore}
-        # Each trial of a run, and each audit, meets mostly the same rows again.
-        self._cached = lru_cache(_REMEMBERED_ROWS)(self._parse)
-
-    def __call__(self, row: Row) -> Seen:
-        return self._cached(as_line(row))
-
-    def _parse(self, line: bytes) -> Seen:
-        try:
-            fields = msgspec.json.decode(line, type=dict[str, Any])
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            return Seen(line, line)
-        folded = {name.casefold(): value for name, value in fields.items() if value is not None}
-        for name in self._ignore:
-            folded.pop(name, None)
-        return Seen(_sorted_json([folded.get(name) for name in self._key]), _sorted_json(folded))
+from rig.oracle.equality import Reading, Seen
 
 
 class Watch:
@@ -117,14 +82,3 @@ class Watch:
 
 def tally(rows: Sequence[Row]) -> Counter[bytes]:
     return Counter(rows if set(map(type, rows)) <= {bytes} else map(as_line, rows))  # type: ignore[arg-type]
-
-
-def excess(observed: bytes, expected: bytes, sums: Sequence[str]) -> bool:
-    """Whether a row differs from the right one only by sums that are too high."""
-    ours: Mapping[str, Any] = msgspec.json.decode(observed)
-    right: Mapping[str, Any] = msgspec.json.decode(expected)
-    return ours.keys() == right.keys() and all(
-        value == right[name]
-        or (name in sums and isinstance(value, int | float) and value > right[name])
-        for name, value in ours.items()
-    )

@@ -5,13 +5,14 @@ for upserts is a column `row_id`, which the pipeline fills with `uuid()`.
 """
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from rig.adapters._output import READ_SECONDS, BaseOutput, double_quoted
 from rig.oracle import Row
 from rig.servers.recipes.cassandra import connect
 
-_TYPES = {int: "bigint", float: "double", bool: "boolean", str: "text"}
+_TYPES = {int: "bigint", float: "double", Decimal: "decimal", bool: "boolean", str: "text"}
 
 
 class Output(BaseOutput):

@@ -1,6 +1,7 @@
 """A pipeline's output in MySQL: a table."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from pymysql import ProgrammingError
@@ -11,7 +12,13 @@ from rig.adapters._output import READ_SECONDS, BaseOutput
 from rig.oracle import Row
 from rig.servers.recipes.mysql import connect
 
-_TYPES = {int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", str: "LONGTEXT"}
+_TYPES = {
+    int: "BIGINT",
+    float: "DOUBLE",
+    Decimal: "DECIMAL(65, 30)",
+    bool: "BOOLEAN",
+    str: "LONGTEXT",
+}
 
 
 class Output(BaseOutput):

@@ -1,6 +1,7 @@
 """A pipeline's output in Postgres: a table."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import psycopg
@@ -10,7 +11,13 @@ from rig.adapters._output import READ_SECONDS, BaseOutput, double_quoted
 from rig.oracle import Row
 from rig.servers.recipes.postgres import connect
 
-_TYPES = {int: "bigint", float: "double precision", bool: "boolean", str: "text"}
+_TYPES = {
+    int: "bigint",
+    float: "double precision",
+    Decimal: "numeric",
+    bool: "boolean",
+    str: "text",
+}
 
 
 class Output(BaseOutput):

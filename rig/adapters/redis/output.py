@@ -6,6 +6,7 @@ row in each, as a JSON string or a hash of fields.
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -14,9 +15,11 @@ from rig.adapters._output import BaseOutput
 from rig.oracle import Row
 from rig.servers.recipes.redis import connect
 
+_NUMBER = re.compile(rb"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _LITERALS = {
     int: re.compile(rb"0|-?[1-9][0-9]*"),
-    float: re.compile(rb"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?"),
+    float: _NUMBER,
+    Decimal: _NUMBER,
     bool: re.compile(rb"true|false"),
 }
 
