@@ -91,7 +91,7 @@ def test_an_error_fails_one_write_and_leaves_the_connection_usable(case):
     with case.client.connect() as connection:
         case.client.write(connection, 0)
         fault = case.proxy.arm(case.client.commit, Action.ERROR)
-        with pytest.raises(ANY_DRIVER_ERROR, match=r"on purpose|INVALID_REQUIRED_ACKS"):
+        with pytest.raises(ANY_DRIVER_ERROR, match=r"on purpose|Unknown broker error"):
             case.client.write(connection, 1)
         case.client.write(connection, 2)
     assert fault.fired

@@ -6,6 +6,7 @@ import pytest
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from rig.faults.wire import Action
+from rig.faults.wire.folding import Folding
 
 TRANSACTION = ["InitProducerId", "Produce", "Fetch", "JoinGroup", "TxnOffsetCommit", "EndTxn"]
 
@@ -13,6 +14,9 @@ TRANSACTION = ["InitProducerId", "Produce", "Fetch", "JoinGroup", "TxnOffsetComm
 def assert_saw_a_whole_transaction(proxy):
     """These go to leaders and coordinators, which a client finds only by asking."""
     assert {f"kafka.{name}" for name in TRANSACTION} <= proxy.counts.keys()
+    [read] = [cursor for cursor in proxy.intake.cursors if cursor.given_at]
+    assert read.log.endswith("-t")
+    assert (read.partition, read.first) == (0, 0)
 
 
 @pytest.fixture
@@ -41,7 +45,9 @@ def test_librdkafka_stays_on_the_proxy(clients):
     assert [message.value() for message in consumer.consume(4, 30)] == values
     assert_saw_a_whole_transaction(proxy)
     assert [broker.port for broker in producer.list_topics().brokers.values()] == [proxy.port]
-    assert {r.name for r in proxy.requests if r.commit_like} == {"kafka.EndTxn"}
+    assert {r.site for r in proxy.requests if r.commit_like} == {
+        f"kafka.EndTxn/{Folding().name(topic)}"
+    }
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -91,13 +91,15 @@ def kafka_request(key, version, body=b""):
 
 def kafka(payload):
     def produce(acks):
-        return kafka_request(0, 7, struct.pack("!hh", -1, acks) + payload)
+        topic = struct.pack("!hhiih1siii", -1, acks, 0, 1, 1, b"t", 1, 0, len(payload))
+        return kafka_request(0, 7, topic + payload)
 
+    end = kafka_request(26, 1, bytes(13))
     reply = kafka_frame(bytes(4) + payload)
     broker = struct.pack("!iiih", 1, 1, 1, 9) + b"127.0.0.1" + struct.pack("!i", 9092)
     return [
-        (produce(0) + produce(1) + kafka_request(26, 1), reply * 2, "Produce Produce EndTxn"),
-        (kafka_request(3, 0), kafka_frame(broker + payload), "Metadata"),
+        (produce(0) + produce(1) + end, reply * 2, "Produce Produce EndTxn"),
+        (kafka_request(3, 0, bytes(4)), kafka_frame(broker + bytes(4)), "Metadata"),
     ]
 
 

@@ -1,35 +1,37 @@
-"""Steps through a Kafka message, given the layout of its fields."""
+"""Steps through Kafka's headers, and through the two messages that carry records.
 
-import struct
-from collections.abc import Callable, Sequence
+Decoding those by their schemas would copy every record, and only their topics are wanted.
+"""
+
+from collections.abc import Iterator
 from typing import TypeAlias
+from uuid import UUID
 
-from rig.faults.wire.conversation import LOOPBACK
 from rig.faults.wire.stream import Unreadable
 
-TEXT = "a string or, in a flexible version, bytes"
-ADDRESS = "a host and a port"
-
-Layout: TypeAlias = Sequence["int | str | Layout"]
-"""A number is that many bytes, and a list within the layout is an array of structures."""
-
-
-def varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + varint(value >> 7)
+Topic: TypeAlias = str | UUID
+"""Newer versions of a message give a topic's id in place of its name."""
 
 
 class Fields:
+    """A position in a message. A flexible version has compact lengths and tagged fields."""
+
     def __init__(self, data: bytes, at: int, flexible: bool) -> None:
         self.data = data
         self.at = at
         self.flexible = flexible
-        self.addresses: list[tuple[int, int, str, int]] = []
 
-    def fixed(self, size: int) -> bytes:
+    def skip(self, size: int) -> None:
         self.at += size
         if self.at > len(self.data):
             raise Unreadable("a field runs past the end of its message")
+
+    def fixed(self, size: int) -> bytes:
+        self.skip(size)
         return self.data[self.at - size : self.at]
+
+    def integer(self, size: int) -> int:
+        return int.from_bytes(self.fixed(size), signed=True)
 
     def varint(self) -> int:
         value = 0
@@ -42,42 +44,61 @@ class Fields:
         raise Unreadable("a number does not end")
 
     def length(self, classic_size: int) -> int:
-        """Read the length of a string or an array, which is -1 for null."""
-        if self.flexible:
-            return self.varint() - 1
-        return int.from_bytes(self.fixed(classic_size), signed=True)
+        """Read the length of a string or an array. Null counts as empty."""
+        return max(self.varint() - 1 if self.flexible else self.integer(classic_size), 0)
 
-    def text(self) -> bytes:
-        return self.fixed(max(self.length(2), 0))
+    def text(self) -> str:
+        return self.fixed(self.length(2)).decode()
+
+    def topic(self, by_id: bool) -> Topic:
+        return UUID(bytes=self.fixed(16)) if by_id else self.text()
+
+    def records(self) -> bool:
+        """Skip some batches of records, and return whether there were any."""
+        self.skip(size := self.length(4))
+        return size > 0
 
     def tags(self) -> None:
         for _ in range(self.varint() if self.flexible else 0):
             self.varint()
-            self.fixed(self.varint())
+            self.skip(self.varint())
 
-    def skip(self, layout: Layout) -> None:
-        for field in layout:
-            if isinstance(field, int):
-                self.fixed(field)
-            elif field == TEXT:
-                size = max(self.length(2), 0)
-                self.at += size
-            elif field == ADDRESS:
-                start, host = self.at, self.text().decode()
-                port = int.from_bytes(self.fixed(4), signed=True)
-                self.addresses.append((start, self.at, host, port))
-            else:
-                for _ in range(self.length(4)):
-                    self.skip(field)
-                    self.tags()
+    def structures(self) -> Iterator[None]:
+        """Stop at each item of an array, whose untagged fields the caller must then read."""
+        for _ in range(self.length(4)):
+            yield
+            self.tags()
 
-    def rerouted(self, route: Callable[[str, int], int]) -> bytes:
-        """Return the message with each address that was skipped changed to one of the proxy's."""
-        size = varint(len(LOOPBACK) + 1) if self.flexible else struct.pack("!h", len(LOOPBACK))
-        parts, copied = [], 0
-        for start, end, host, port in self.addresses:
-            if host and port > 0:  # A coordinator that is not known yet has no address.
-                address = size + LOOPBACK.encode() + struct.pack("!i", route(host, port))
-                parts += [self.data[copied:start], address]
-                copied = end
-        return b"".join([*parts, self.data[copied:]])
+
+def read_produce_request(fields: Fields, version: int) -> tuple[str, int, list[Topic]]:
+    """Return the transactional id, the number of acks and the topics."""
+    transactional_id = fields.text() if version >= 3 else ""
+    acks = fields.integer(2)
+    fields.skip(4)  # The timeout.
+    topics = []
+    for _ in fields.structures():
+        topics.append(fields.topic(by_id=version >= 13))
+        for _ in fields.structures():
+            fields.skip(4)  # The partition.
+            fields.records()
+    return transactional_id, acks, topics
+
+
+def read_fetch_reply(fields: Fields, version: int) -> list[tuple[Topic, int]]:
+    """Return the partitions that have records, and stop before the reply's own tags."""
+    # The throttle time, and then the error code and the session id.
+    fields.skip(4 * (version >= 1) + 6 * (version >= 7))
+    filled = []
+    for _ in fields.structures():
+        topic = fields.topic(by_id=version >= 13)
+        for _ in fields.structures():
+            partition = fields.integer(4)
+            # The error code and the high watermark, and then the last stable and first offsets.
+            fields.skip(10 + 8 * (version >= 4) + 8 * (version >= 5))
+            if version >= 4:
+                for _ in fields.structures():
+                    fields.skip(16)  # An aborted transaction.
+            fields.skip(4 * (version >= 11))  # The preferred replica.
+            if fields.records():
+                filled.append((topic, partition))
+    return filled

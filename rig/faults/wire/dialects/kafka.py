@@ -2,9 +2,31 @@
 
 import struct
 from collections import deque
+from collections.abc import Iterable
 
-from rig.faults.wire.conversation import Call, Conversation
-from rig.faults.wire.dialects._kafka_fields import ADDRESS, TEXT, Fields, Layout, varint
+from rig.faults.wire.conversation import LOOPBACK, Call, Conversation
+from rig.faults.wire.dialects._kafka_fields import (
+    Fields,
+    Topic,
+    read_fetch_reply,
+    read_produce_request,
+)
+from rig.faults.wire.dialects._kafka_messages import (
+    NEWEST,
+    REPLIES,
+    REQUESTS,
+    Message,
+    decode,
+    encode,
+    framed,
+    reply_body,
+    request_body,
+    topic_of,
+    topics_of,
+)
+from rig.faults.wire.dialects._kafka_refusals import REFUSABLE, denial
+from rig.faults.wire.dialects._memory import Recent, Transactions
+from rig.faults.wire.folding import ANYTHING
 from rig.faults.wire.request import Role
 from rig.faults.wire.stream import Unreadable, checked
 
@@ -59,52 +81,16 @@ _BY_ROLE = {
 _APIS = {key: (name, role) for role, names in _BY_ROLE.items() for key, name in names.items()}
 _OTHER = ("Other", Role.WRITE)
 _BLOCKING = ("Fetch", "JoinGroup", "SyncGroup")
-_FLEXIBLE_FROM = {
-    "Produce": 9,
-    "Fetch": 12,
-    "Metadata": 9,
-    "FindCoordinator": 3,
-    "DescribeCluster": 0,
-    "OffsetCommit": 8,
-    "TxnOffsetCommit": 3,
-    "EndTxn": 3,
-}
+_LINGERING = (
+    *("CreateTopics", "DeleteTopics", "CreatePartitions", "DeleteRecords", "WriteTxnMarkers"),
+    *("DeleteGroups", "OffsetDelete", "IncrementalAlterConfigs", "Other"),
+)
+_WITH_ADDRESSES = ("Metadata", "FindCoordinator", "DescribeCluster")
+_WITHOUT_TOPICS = ("ApiVersions", "FindCoordinator", "DescribeCluster")
 _MAX_REQUEST = 1 << 28  # The start of a TLS handshake reads as a greater length.
-_HEADER = struct.Struct("!hhih")
-_GROUP_DENIED, _TRANSACTION_DENIED = struct.pack("!h", 30), struct.pack("!h", 53)
-
-
-def _framed(message: bytes) -> bytes:
-    return struct.pack("!i", len(message)) + message
-
-
-def _up_to_addresses(name: str, version: int) -> Layout | None:
-    """Return the layout of a reply that says where brokers are."""
-    if name == "Metadata":
-        return [4 * (version >= 3), [4, ADDRESS, TEXT if version >= 1 else 0]]
-    if name == "FindCoordinator":
-        if version >= 4:
-            return [4, [TEXT, 4, ADDRESS, 2, TEXT]]
-        return [6, TEXT, 4, ADDRESS] if version else [6, ADDRESS]
-    if name == "DescribeCluster":
-        return [6, TEXT, int(version >= 1), TEXT, 4, [4, ADDRESS, TEXT, int(version >= 2)]]
-    return None
-
-
-def _up_to_hints(name: str, version: int) -> Layout | None:
-    """Return the layout of a reply whose last tags may say where a new leader is."""
-    if name == "Fetch" and version >= 16:
-        return [10, [16, [30, [16], 4, TEXT]]]
-    if name == "Produce" and version >= 10:
-        return [[16 if version >= 13 else TEXT, [30, [4, TEXT], TEXT]], 4]
-    return None
-
-
-def _body(name: str, request: bytes) -> Fields:
-    _, version, _, client_size = _HEADER.unpack_from(request)
-    fields = Fields(request, _HEADER.size + max(client_size, 0), version >= _FLEXIBLE_FROM[name])
-    fields.tags()
-    return fields
+_HEADER_SIZE = 10
+_API_VERSIONS = 18
+_NO_TAGS = b"\0"
 
 
 class Dialect(Conversation):
@@ -112,82 +98,129 @@ class Dialect(Conversation):
 
     def begin(self) -> None:
         self._waiting: deque[Call] = deque()
+        self._fetching: dict[tuple[str, int], int] = {}
+        """The offset of each partition in this connection's fetch session."""
+        memory = self.shared.memory
+        self._topic_names: Recent[str] = memory.setdefault("topic names", Recent())
+        self._transactions: Transactions = memory.setdefault("transactions", Transactions())
 
     def read_request(self) -> Call:
         size, key, version = struct.unpack("!ihh", self.requests.peek(8))
         if not (size < _MAX_REQUEST and 0 <= key < 256 and 0 <= version < 64):
             raise Unreadable("a request is too long, or of no known API")
         self.requests.skip(4)
-        request = self.requests.read(checked(size, _HEADER.size))
-        name, role = _APIS.get(key, _OTHER)
-        call = Call(name, role, blocks=name in _BLOCKING, note=version)
-        if name == "Produce":
-            fields = _body(name, request)
-            if version < 3 or not fields.text():
-                call.role = Role.COMMIT
-            call.answered = fields.fixed(2) == bytes(2)  # With acks=0 there is no reply.
-            call.refusable = not call.answered
-        elif name in ("OffsetCommit", "TxnOffsetCommit"):
-            call.refusable = version >= _FLEXIBLE_FROM[name]
-        else:
-            call.refusable = name == "EndTxn"
+        request = self.requests.read(checked(size, _HEADER_SIZE))
+        api, role = _APIS.get(key, _OTHER)
+        call = Call(api, role, refusable=api in REFUSABLE, blocks=api in _BLOCKING, note=version)
+        call.lingers = api in _LINGERING
+        if api == "Produce":
+            self._note_produce(call, request_body(api, version, request))
+        elif api in REQUESTS and api not in _WITHOUT_TOPICS:
+            self._note(call, decode(REQUESTS[api], version, request_body(api, version, request)))
         if not call.answered:
             self._waiting.append(call)
         return call
 
+    def _name(self, topic: Topic) -> str:
+        name = topic if isinstance(topic, str) else self._topic_names.get(topic)
+        return self.shared.fold.name(name) if name else ANYTHING
+
+    def _names(self, topics: Iterable[Topic]) -> set[str]:
+        return {self._name(topic) for topic in topics}
+
+    def _note_produce(self, call: Call, body: Fields) -> None:
+        transactional_id, acks, topics = read_produce_request(body, call.note)
+        call.touches = self._names(topics)
+        if transactional_id:
+            self._transactions.write(transactional_id, call.touches)
+        else:
+            call.role = Role.COMMIT
+        call.answered = acks == 0  # The broker sends no reply.
+        call.refusable = not call.answered
+
+    def _note(self, call: Call, request: Message) -> None:
+        match call.operation:
+            case "Fetch":
+                self._note_fetch(call, request)
+            case "EndTxn":
+                written = self._transactions.end(request.transactional_id)
+                call.touches = written if request.committed else {*written, "abort"}
+            case "InitProducerId":
+                if request.transactional_id:  # It fences the id's last owner, and aborts its work.
+                    call.lingers = True
+                    self._transactions.end(request.transactional_id)
+            case api:
+                call.touches = self._names(topics_of(api, request))
+                if api == "TxnOffsetCommit":  # A transaction may consist of nothing else.
+                    self._transactions.write(request.transactional_id, ())
+
+    def _note_fetch(self, call: Call, request: Message) -> None:
+        if request.session_epoch <= 0:  # Later requests of a session list only what has changed.
+            self._fetching.clear()
+        for topic in request.forgotten_topics_data:
+            name = self._name(topic_of(topic))
+            for partition in topic.partitions:
+                self._fetching.pop((name, partition), None)
+        for topic in request.topics:
+            name = self._name(topic_of(topic))
+            for wanted in topic.partitions:
+                self._fetching[name, wanted.partition] = wanted.fetch_offset
+        for (name, partition), offset in self._fetching.items():
+            self.shared.intake.asked(name, partition, offset)
+        call.touches = {name for name, _ in self._fetching}
+
     def read_reply(self) -> None:
         size = checked(int.from_bytes(self.replies.read(4), signed=True), 4)
         call = self._waiting.popleft()
-        name, version = call.operation, call.note
-        if layout := _up_to_addresses(name, version):
-            fields = self._read_fields(call, size, layout)
-            self.replies.replace(_framed(fields.rerouted(self.shared.route)))
-        elif layout := _up_to_hints(name, version):
-            fields = self._read_fields(call, size, layout)
-            if fields.at < size - 1:  # Without the hint, the client asks for metadata.
-                self.replies.replace(_framed(fields.data[: fields.at] + varint(0)))
+        api, version = call.operation, call.note
+        if call.refusal:
+            self.replies.skip(size)
+        elif api == "Fetch":
+            self._read_records(reply_body(api, version, self.replies.read(size)), version)
+        elif api in (*_WITH_ADDRESSES, "ApiVersions") or (api == "Produce" and version >= 10):
+            self._rewrite(api, version, self.replies.read(size))
         else:
             self.replies.relay(size)
         self.answer(call)
 
-    def _read_fields(self, call: Call, size: int, layout: Layout) -> Fields:
-        fields = Fields(self.replies.read(size), 4, call.note >= _FLEXIBLE_FROM[call.operation])
-        fields.tags()
-        fields.skip(layout)
-        return fields
+    def _read_records(self, body: Fields, version: int) -> None:
+        for topic, partition in read_fetch_reply(body, version):
+            self.shared.intake.given(self._name(topic), partition)
+        # The last tags may say where a new leader is. Without them, the client asks for metadata.
+        if version >= 16 and body.at < len(body.data) - len(_NO_TAGS):
+            self.replies.replace(framed(body.data[: body.at] + _NO_TAGS))
+
+    def _rewrite(self, api: str, version: int, data: bytes) -> None:
+        if api == "ApiVersions" and (any(data[4:6]) or version > NEWEST[_API_VERSIONS]):
+            return  # After an error, the client asks again in an older version.
+        body = reply_body(api, version, data)
+        reply = decode(REPLIES[api], version, body)
+        if api == "ApiVersions":
+            # Offering only what the schemas cover keeps newer clients and brokers readable.
+            for offer in reply.api_keys:
+                offer.max_version = min(offer.max_version, NEWEST.get(offer.api_key, 1 << 15))
+        elif api == "Produce":
+            if not reply.node_endpoints:
+                return
+            reply.node_endpoints = []
+        else:
+            self._reroute(api, reply)
+        if api == "Metadata":
+            for topic in reply.topics:
+                if topic.topic_id and topic.name:
+                    self._topic_names.put(topic.topic_id, topic.name)
+        self.replies.replace(framed(data[: body.at] + encode(reply)))
+
+    def _reroute(self, api: str, reply: Message) -> None:
+        brokers = (reply.coordinators or [reply]) if api == "FindCoordinator" else reply.brokers
+        for broker in brokers:
+            if broker.host and broker.port > 0:  # A coordinator that is not known has no address.
+                broker.host, broker.port = LOOPBACK, self.shared.route(broker.host, broker.port)
 
     def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
-        request, version = request[4:], call.note
-        fields = _body(call.operation, request)
-        if call.operation == "Produce":
-            # The broker itself refuses each partition, when asked for a number of acks it lacks.
-            fields.skip([TEXT] if version >= 3 else [])
-            return _framed(request[: fields.at] + b"\0\2" + request[fields.at + 2 :])
-        if call.operation == "EndTxn":
-            outcome = _TRANSACTION_DENIED + b"\xff" * (10 if version >= 5 else 0)
-        else:
-            outcome = _deny_offsets(call, fields)
-        correlation, tags = request[4:8], varint(0) if fields.flexible else b""
-        call.refusal = _framed(correlation + tags + bytes(4) + outcome + tags)
-        return _framed(struct.pack("!hh", 18, 0) + correlation + bytes(2))  # ApiVersions
-
-
-def _deny_offsets(call: Call, fields: Fields) -> bytes:
-    """Return the topics of a reply that denies each partition in a request to commit offsets."""
-    transactional = call.operation == "TxnOffsetCommit"
-    topic: Layout = [16 if call.note >= (6 if transactional else 10) else TEXT]
-    fields.skip([TEXT, TEXT, 14, TEXT, TEXT] if transactional else [TEXT, 4, TEXT, TEXT])
-    topics = fields.length(4)
-    parts = [varint(topics + 1)]
-    for _ in range(topics):
-        start = fields.at
-        fields.skip(topic)
-        partitions = fields.length(4)
-        parts.append(fields.data[start : fields.at])
-        for _ in range(partitions):
-            parts += [fields.fixed(4), _GROUP_DENIED, varint(0)]
-            fields.skip([12, TEXT])
-            fields.tags()
-        fields.tags()
-        parts.append(varint(0))
-    return b"".join(parts)
+        api, version, correlation = call.operation, call.note, request[8:12]
+        body = request_body(api, version, request[4:])
+        reply = denial(api, decode(REQUESTS[api], version, body))
+        header = correlation + (_NO_TAGS if body.flexible else b"")
+        call.refusal = framed(header + encode(reply))
+        return framed(struct.pack("!hh", _API_VERSIONS, 0) + correlation + bytes(2))

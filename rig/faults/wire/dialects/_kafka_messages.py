@@ -1,0 +1,79 @@
+"""Kafka's messages as objects, by the schemas that kafka-python carries."""
+
+import struct
+import warnings
+from threading import Lock
+from typing import Any, TypeAlias
+
+from rig.faults.wire.dialects._kafka_fields import Fields, Topic
+
+# It loads its schemas through a deprecated call, once for each.
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    from kafka.protocol import admin, consumer, metadata, producer
+
+Message: TypeAlias = Any
+"""kafka-python makes its classes at run time."""
+
+_READ_FROM = {
+    admin: "CreatePartitions CreateTopics DeleteRecords DeleteTopics DescribeCluster",
+    consumer: "Fetch OffsetCommit OffsetDelete OffsetFetch",
+    metadata: "ApiVersions FindCoordinator Metadata",
+    producer: "AddPartitionsToTxn EndTxn InitProducerId Produce TxnOffsetCommit",
+}
+_MODULES = {api: module for module, apis in _READ_FROM.items() for api in apis.split()}
+REQUESTS = {api: getattr(module, f"{api}Request") for api, module in _MODULES.items()}
+REPLIES = {api: getattr(module, f"{api}Response") for api, module in _MODULES.items()}
+NEWEST = {schema.API_KEY: schema.max_version for schema in REQUESTS.values()}
+"""By API key, the newest version that can be read."""
+
+_CLIENT_ID_AT = 8
+# kafka-python compiles a schema on its first use, in a way that is not safe between threads.
+_compiling = Lock()
+
+
+def framed(message: bytes) -> bytes:
+    return struct.pack("!i", len(message)) + message
+
+
+def request_body(api: str, version: int, request: bytes) -> Fields:
+    client_id_size = max(struct.unpack_from("!h", request, _CLIENT_ID_AT)[0], 0)
+    flexible = REQUESTS[api].flexible_version_q(version)
+    fields = Fields(request, _CLIENT_ID_AT + 2 + client_id_size, flexible)
+    fields.tags()
+    return fields
+
+
+def reply_body(api: str, version: int, reply: bytes) -> Fields:
+    fields = Fields(reply, 4, REPLIES[api].flexible_version_q(version))
+    if api != "ApiVersions":  # Its header has no tags, so that any client can read it.
+        fields.tags()
+    return fields
+
+
+def decode(schema: Message, version: int, body: Fields) -> Message:
+    with _compiling:
+        return schema.decode(memoryview(body.data)[body.at :], version=version)
+
+
+def encode(message: Message) -> bytes:
+    """Return the body alone."""
+    with _compiling:
+        return bytes(message.encode())
+
+
+def topic_of(entry: Message) -> Topic:
+    """Return the id or the name in an entry of a message's list of topics."""
+    spellings = (getattr(entry, field, None) for field in ("name", "topic", "topic_id"))
+    return next(filter(None, spellings), "")
+
+
+def topics_of(api: str, request: Message) -> list[Topic]:
+    if api == "OffsetFetch" and request.groups:
+        entries = [entry for group in request.groups for entry in group.topics or ()]
+    elif api == "AddPartitionsToTxn":  # Only brokers send the later versions.
+        entries = request.v3_and_below_topics
+    elif api == "DeleteTopics" and request.topic_names:
+        return list(request.topic_names)
+    else:
+        entries = getattr(request, "topics", None) or []
+    return [topic_of(entry) for entry in entries]
