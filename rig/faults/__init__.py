@@ -3,8 +3,9 @@
 Signals and server faults are in `rig.faults.processes`, and network faults in `rig.faults.wire`.
 """
 
+from rig.faults.fault import POINTS, Fault
 from rig.faults.journal import Event, Journal, select, wait_for
-from rig.faults.points import EXIT_CODE, POINTS, Fault, FaultPlan, InjectedFault
+from rig.faults.points import EXIT_CODE, FaultPlan, InjectedFault
 
 __all__ = [
     "EXIT_CODE",

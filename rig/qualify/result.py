@@ -3,25 +3,15 @@
 Times are seconds since the run started. Guarantees are spelt as on the command line.
 """
 
-from enum import StrEnum
 from typing import TypeAlias
 
 from msgspec import Struct
 
 from rig.oracle import Comparison, Feed, printable
+from rig.verdict import Verdict as Verdict
 
 FORMAT = 1
 """The version of a run folder and of the JSON result."""
-
-
-class Verdict(StrEnum):
-    PASS = "PASS"
-    FAIL = "FAIL"
-    INCONCLUSIVE = "INCONCLUSIVE"
-
-    @property
-    def exit_code(self) -> int:
-        return {"PASS": 0, "FAIL": 1, "INCONCLUSIVE": 3}[self]
 
 
 class Setup(Struct, frozen=True, kw_only=True):

@@ -114,8 +114,8 @@ class Cluster:
                 f"No process is called {name!r}; choose from {', '.join(self.names)}."
             )
         for fault in faults:
-            if fault.point.startswith("coordinator.") != (name == "coordinator"):
-                raise ValueError(f"{name} never reaches {fault.point}; aim at another process.")
+            if fault.target.startswith("coordinator.") != (name == "coordinator"):
+                raise ValueError(f"{name} never reaches {fault.target}; aim at another process.")
         return name
 
 

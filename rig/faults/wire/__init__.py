@@ -2,6 +2,6 @@
 
 from rig.faults.wire.fault import WireFault
 from rig.faults.wire.proxy import Proxy
-from rig.faults.wire.request import Action, Request, Role
+from rig.faults.wire.request import Action, Request, Role, Window
 
-__all__ = ["Action", "Proxy", "Request", "Role", "WireFault"]
+__all__ = ["Action", "Proxy", "Request", "Role", "Window", "WireFault"]

@@ -7,21 +7,22 @@ from threading import Lock
 from rig.faults.wire.conversation import Call
 from rig.faults.wire.fault import WireFault
 from rig.faults.wire.request import Action, Request, Role
+from rig.faults.wire.sequence import Sequence
 
-ANY = "*"
 LOG_LIMIT = 100_000
 _LASTING = (Action.LATE, Action.HOLD, Action.LATENCY, Action.BLACK_HOLE, Action.OUTAGE)
 
 
 class Board:
-    def __init__(self, store: str) -> None:
+    def __init__(self, resource: str, sequence: Sequence) -> None:
         self.lock = Lock()
         self.log: deque[Request] = deque(maxlen=LOG_LIMIT)
         self.counts: Counter[str] = Counter()
         self.connections = 0
         self.unreadable: str | None = None
         self.impairments: tuple[WireFault, ...] = ()
-        self._prefix = f"{store}."
+        self._prefix = f"{resource}."
+        self._sequence = sequence
         self._number = 0
         self._armed: list[WireFault] = []
         self._lasting: list[WireFault] = []
@@ -57,6 +58,7 @@ class Board:
             traits = call.role, call.refusable, call.refusable and call.contended
             effect = "+".join(sorted({*call.touches})), call.role is Role.COMMIT or call.lingers
             request = Request(name, nth, number, connection, time.time(), *traits, *effect)
+            request = self._sequence.place(request)
             self.log.append(request)
             if self._outage and number and not self._outage.over:
                 return self._outage
@@ -68,7 +70,7 @@ class Board:
             if fault.released.is_set():
                 self._armed.remove(fault)
                 fault.miss(f"it was released after {fault.seen} came")
-            elif fault.name == request.name or (fault.name == ANY and not request.background):
+            elif fault.matches(request):
                 fault.seen += 1
                 if due is None and fault.seen >= fault.nth:
                     due = fault

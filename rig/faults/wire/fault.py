@@ -6,6 +6,7 @@ from threading import Event
 
 from rig.faults.wire.request import Action, Request
 
+ANY = "*"
 PATIENCE = 30.0
 """Seconds for which a fault waits for the server to answer the request that it hit."""
 
@@ -35,6 +36,7 @@ class WireFault:
         nth: int,
         kill: Callable[[], object] | None,
         seconds: float | None,
+        when: Callable[[Request], bool] | None = None,
     ) -> None:
         if nth < 1:
             raise ValueError(f"Requests are counted from 1, so nth cannot be {nth}.")
@@ -49,6 +51,7 @@ class WireFault:
         self.nth = nth
         self.kill = kill or (lambda: None)
         self.seconds = seconds
+        self._when = when
         self.seen = 0
         """How many matching requests have come since it was armed."""
         self.request: Request | None = None
@@ -71,6 +74,10 @@ class WireFault:
         """Whether it has been released, or has lasted its `seconds`."""
         timed_out = self.seconds and self.fired_at and time.time() > self.fired_at + self.seconds
         return self.released.is_set() or bool(timed_out)
+
+    def matches(self, request: Request) -> bool:
+        aimed = not request.background if self.name == ANY else request.is_at(self.name)
+        return aimed and (self._when is None or self._when(request))
 
     def wait(self, timeout: float) -> bool:
         """Wait for it to fire, and return whether it has."""
@@ -97,9 +104,13 @@ class WireFault:
         self._answered = answered
         self._delivered.set()
 
+    def story(self, request: str) -> str:
+        """What it does, in words, to a request that is described so."""
+        return _STORIES[self.action].format(request)
+
     def __str__(self) -> str:
         if self.fired_at is not None:
-            return _STORIES[self.action].format(self.request)
+            return self.story(str(self.request))
         why = self._trouble or ("it is under way" if self.request else f"{self.seen} came")
         return f"{self.action} at {self.name} number {self.nth} has not fired: {why}"
 

@@ -10,13 +10,14 @@ from contextlib import suppress
 from threading import Lock, Thread
 from typing import Self
 
-from rig.faults.wire.board import ANY, Board
+from rig.faults.wire.board import Board
 from rig.faults.wire.conversation import LOOPBACK, Conversation, Shared
 from rig.faults.wire.endpoint import is_readable
-from rig.faults.wire.fault import WireFault
+from rig.faults.wire.fault import ANY, WireFault
 from rig.faults.wire.folding import Folding
 from rig.faults.wire.link import CONNECT_SECONDS, Link
 from rig.faults.wire.request import Action, Request
+from rig.faults.wire.sequence import Sequence
 from rig.servers.discovery import find
 
 
@@ -28,11 +29,22 @@ class Proxy:
 
     port: int
 
-    def __init__(self, dialect: str, host: str, port: int, fold: Folding | None = None) -> None:
+    def __init__(
+        self,
+        dialect: str,
+        host: str,
+        port: int,
+        *,
+        resource: str | None = None,
+        fold: Folding | None = None,
+        sequence: Sequence | None = None,
+    ) -> None:
         self.dialect = dialect
+        self.resource = resource or dialect
+        """What the names of its requests start with."""
         self._conversation: type[Conversation] = find("rig.faults.wire.dialects", dialect).Dialect
         self._address = (host, port)
-        self._board = Board(dialect)
+        self._board = Board(self.resource, sequence or Sequence())
         self._shared = Shared(self._route, fold=fold or Folding())
         self.intake = self._shared.intake
         self._lock = Lock()
@@ -95,8 +107,9 @@ class Proxy:
         *,
         kill: Callable[[], object] | None = None,
         seconds: float | None = None,
+        when: Callable[[Request], bool] | None = None,
     ) -> WireFault:
-        """Aim a fault at the nth request from now that is called `name`.
+        """Aim a fault at the nth request from now that has this name or site, and meets `when`.
 
         The name "*" matches every request that is not background. The two killing actions call
         `kill`, from another thread. `seconds` is the latency, or how long a black hole or an outage
@@ -105,7 +118,7 @@ class Proxy:
         self._check_name(name)
         if action not in list(Action):
             raise ValueError(f"No action is called {action!r}; choose from {', '.join(Action)}.")
-        fault = WireFault(name, Action(action), nth, kill, seconds)
+        fault = WireFault(name, Action(action), nth, kill, seconds, when)
         self._board.arm(fault)
         return fault
 
@@ -131,14 +144,14 @@ class Proxy:
             (busy.finished.wait if busy else time.sleep)(0.001)
 
     def _check_name(self, name: str) -> None:
-        store, _, operation = name.partition(".")
+        store, _, operation = name.partition("/")[0].partition(".")
         known = self._conversation.operations
         if name == ANY:
             return
-        if store != self.dialect or not operation.isidentifier():
+        if store != self.resource or not operation.isidentifier():
             raise ValueError(
                 f"No request can be called {name!r}; names here look like "
-                f"'{self.dialect}.OPERATION', with underscores between words."
+                f"'{self.resource}.OPERATION', with underscores between words."
             )
         if known is not None and operation not in known:
             nearest = difflib.get_close_matches(operation, known, n=1, cutoff=0)[0]

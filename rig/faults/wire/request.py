@@ -31,6 +31,18 @@ class Role(IntEnum):
     """Makes changes durable or visible: a commit, a prepare, or a write outside a transaction."""
 
 
+class Window(NamedTuple):
+    """The gap between two lasting effects that follow each other."""
+
+    first: str
+    second: str
+    nth: int = 1
+    """Where the two are alike, the place of the second in their run."""
+
+    def __str__(self) -> str:
+        return f"{self.first}..{self.second}" + (f"@{self.nth}" if self.nth > 1 else "")
+
+
 class Request(NamedTuple):
     """One request, without its contents, which could hold a password."""
 
@@ -51,6 +63,18 @@ class Request(NamedTuple):
     """The tables, topics or key patterns that it uses, joined by `+`."""
     lasting: bool = False
     """Whether its effect would outlive a crash of the client."""
+    process: int = 0
+    """Which run of the client made it, where the proxy is told of each."""
+    windows: tuple[Window, ...] = ()
+    """The windows that end here: the one on its connection, and the one in its process."""
+
+    @property
+    def resource(self) -> str:
+        return self.name.partition(".")[0]
+
+    def is_at(self, target: str) -> bool:
+        """Whether `target` is its site, or its name alone."""
+        return target in (self.name, self.site)
 
     @property
     def site(self) -> str:

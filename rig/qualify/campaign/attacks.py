@@ -9,7 +9,6 @@ from random import Random
 from rig.adapters.kafka.two_phase import KafkaTwoPhaseSink
 from rig.connector import CommittingSink
 from rig.engine.replay import ResolvingSink
-from rig.faults.points import Action
 from rig.faults.processes import FaultNotProven, restart_server, server_paused
 from rig.oracle import BadInput
 from rig.qualify.campaign.soak import Soak
@@ -98,7 +97,7 @@ def schedule(attacks: Sequence[Attack], random: Random) -> Iterator[Attack]:
         yield from random.choices(attacks, weights)
 
 
-def _at_point(point: str, action: Action, run: Soak) -> None:
+def _at_point(point: str, action: str, run: Soak) -> None:
     run.inject("coordinator" if point.startswith("coordinator.") else run.a_worker(), point, action)
     run.recover()
 

@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from rig.engine.cluster.processes import Cluster
 from rig.faults import EXIT_CODE, Event, Fault, wait_for
-from rig.faults.points import Action
 from rig.faults.processes import FaultNotProven
 from rig.qualify.scenarios.feeder import EventFeeder
 from rig.servers import Namespace
@@ -28,7 +27,7 @@ class Run:
         """An unopened instance of the sink under test."""
         self._timeout = timeout
 
-    def arm(self, process: str, point: str, action: Action = "exit", **options: Any) -> Fault:
+    def arm(self, process: str, point: str, action: str = "exit", **options: Any) -> Fault:
         return self.cluster.arm(process, Fault(point, action, **options), self._timeout)
 
     def fired(self, fault: Fault) -> Event:
@@ -44,7 +43,7 @@ class Run:
             self.until(lambda: process.frozen, f"{process.name} to freeze")
         return found[0]
 
-    def inject(self, process: str, point: str, action: Action = "exit") -> Event:
+    def inject(self, process: str, point: str, action: str = "exit") -> Event:
         return self.fired(self.arm(process, point, action))
 
     def recover(self, checkpoints: int = 3) -> None:
