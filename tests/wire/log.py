@@ -6,3 +6,12 @@ def story(proxy):
         for request in proxy.requests
         if not request.background
     )
+
+
+def sites(proxy):
+    """The sites of the requests that are not background, marked ! if their effect lasts."""
+    return [
+        request.site.partition(".")[2] + "!" * request.lasting
+        for request in proxy.requests
+        if not request.background
+    ]

@@ -22,9 +22,9 @@ def postgres(payload):
     return [
         (struct.pack("!ii", 8, 80877103), b"N", "SSLRequest"),
         (struct.pack("!ii", 9, 3 << 16) + b"\0", m(b"R", bytes(4)) + ready, "Startup"),
-        (m(b"Q", b"begin\0"), done + m(b"N", payload) + ready, "BEGIN"),
+        (m(b"Q", b"begin\0"), done + m(b"N", payload) + m(b"Z", b"T"), "BEGIN"),
         (run(b"INSERT") + run(b"COMMIT") + m(b"S"), ran + ran + ready, "INSERT COMMIT"),
-        (run(b"DELETE") * 2 + m(b"H") + m(b"S"), m(b"E", payload) + ready, "DELETE DELETE Sync"),
+        (run(b"DELETE") * 2 + m(b"H") + m(b"S"), m(b"E", payload) + ready, "DELETE Sync"),
         (
             m(b"Q", b"COPY t FROM STDIN\0") + m(b"d", payload) + m(b"c"),
             m(b"G") + done + ready,

@@ -1,6 +1,7 @@
 import pytest
 
 from rig.faults.wire import Role, sql
+from rig.faults.wire.sql_tokens import MYSQL
 
 
 @pytest.mark.parametrize(
@@ -30,4 +31,4 @@ def test_a_text_is_named_by_its_weightiest_statement(text, verb, role):
 
 def test_mysql_strings_have_backslash_escapes():
     text = rb"INSERT INTO `a;b` VALUES ('it\'s; COMMIT') # ; COMMIT"
-    assert [statement.verb for statement in sql.statements(text, sql.BACKSLASHED)] == ["INSERT"]
+    assert [statement.verb for statement in sql.statements(text, MYSQL)] == ["INSERT"]

@@ -11,6 +11,7 @@ from rig.faults.wire import sql
 from rig.faults.wire.conversation import REFUSED, Call, Conversation
 from rig.faults.wire.dialects._cassandra_segments import HEADER, read_message, wrap
 from rig.faults.wire.request import Role
+from rig.faults.wire.sql_tokens import CQL
 from rig.faults.wire.stream import Stream, Unreadable, checked
 
 _ERROR, _STARTUP, _OPTIONS, _SUPPORTED, _QUERY, _RESULT = 0, 1, 5, 6, 7, 8
@@ -56,8 +57,8 @@ def _body(message: bytes) -> BytesIO:
 
 
 def _name(text: bytes) -> tuple[str, Role]:
-    verb, role, _ = sql.statements(text)[0]
-    if verb == "BEGIN":
+    verb, role, *_ = sql.statements(text, CQL)[0]
+    if verb == "BATCH":
         return _BATCH_NAME
     if verb == "SELECT" and _SYSTEM_TABLE.search(text):
         return "Metadata", Role.BACKGROUND
@@ -96,7 +97,7 @@ class Dialect(Conversation):
         else:
             raise Unreadable("a request is of no known type")
         call.refusable = call.role is Role.COMMIT
-        call.contended = call.operation in (*sql.CONTENDED, "BATCH")
+        call.contended = call.operation in ("INSERT", "UPDATE", "DELETE", "BATCH")
         self._waiting[stream] = call
         return call
 

@@ -6,6 +6,7 @@ from collections import deque
 from rig.faults.wire import sql
 from rig.faults.wire.conversation import REFUSED, Call, Conversation
 from rig.faults.wire.request import Role
+from rig.faults.wire.sql_tokens import MYSQL
 from rig.faults.wire.stream import Stream, Unreadable, checked
 
 _FULL = 0xFFFFFF
@@ -83,12 +84,12 @@ class Dialect(Conversation):
             text = payload[1:]
             if self._capabilities & _ATTRIBUTES:
                 text = b"QUERY" if text[0] else text[2:]  # Attributes hide where the text starts.
-            return self._run(sql.weightiest(sql.statements(text, sql.BACKSLASHED)))
+            return self._run(sql.weightiest(sql.statements(text, MYSQL)))
         if command == _EXECUTE:
             # MariaDB's clients may execute the newest statement before they know its id.
             return self._run(self._prepared.get(payload[1:5], self._newest))
         if command == _PREPARE:
-            self._newest = sql.weightiest(sql.statements(payload[1:], sql.BACKSLASHED))
+            self._newest = sql.weightiest(sql.statements(payload[1:], MYSQL))
             return Call("Prepare", Role.BACKGROUND, note=self._newest)
         if command == _FETCH:
             return Call("Fetch", Role.READ)
@@ -102,7 +103,7 @@ class Dialect(Conversation):
         role = statement.role
         if role is Role.WRITE and self._status & (_IN_TRANSACTION | _AUTOCOMMIT) == _AUTOCOMMIT:
             role = Role.COMMIT
-        contended = statement.verb in sql.CONTENDED
+        contended = statement.contended
         return Call(statement.verb, role, refusable=role >= Role.WRITE, contended=contended)
 
     def read_reply(self) -> None:
