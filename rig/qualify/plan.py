@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from rig.faults.wire import Action
+from rig.faults.wire.request import WIRE_ACTIONS
 from rig.oracle import BadInput
 from rig.qualify.traffic import Target, Traffic
 
 COLD = ("cold-kill", "cold-error")
 """These hit the first request of their kind that a new job makes."""
-AT_REQUESTS = (*map(str, Action), "stall-kill", "recovery-kill", "zombie", *COLD)
+AT_REQUESTS = (*map(str, WIRE_ACTIONS), "stall-kill", "recovery-kill", "zombie", *COLD)
 AT_SERVERS = ("server-pause", "server-restart")
 AT_PROCESSES = ("kill", "sigterm", "idle-restart", "rebalance", "wipe-state")
 FAMILIES = (*AT_REQUESTS, *AT_PROCESSES, *AT_SERVERS)
@@ -87,14 +87,14 @@ def systematic(
         *(Step(kind, server) for kind in AT_SERVERS for server in servers),
         Step("idle-restart"),
         Step("kill"),
-        *aim(commits[:1], *Action, *COLD),
+        *aim(commits[:1], *WIRE_ACTIONS, *COLD),
     ]
     steps = [
         *(replace(step, essential=True) for step in essential),
         *(replace(step, essential=thorough) for step in each_family),
-        *aim(commits, *Action),
+        *aim(commits, *WIRE_ACTIONS),
         *(Step("recovery-kill", name) for name in traffic.occasional),
-        *aim(writes, *Action),
+        *aim(writes, *WIRE_ACTIONS),
         *aim(at_store, "stall-kill", "zombie"),
     ]
     return list(dict.fromkeys(steps))

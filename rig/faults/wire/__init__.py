@@ -3,5 +3,6 @@
 from rig.faults.wire.fault import WireFault
 from rig.faults.wire.proxy import Proxy
 from rig.faults.wire.request import Action, Request, Role, Window
+from rig.faults.wire.tap import Tap
 
-__all__ = ["Action", "Proxy", "Request", "Role", "Window", "WireFault"]
+__all__ = ["Action", "Proxy", "Request", "Role", "Tap", "Window", "WireFault"]

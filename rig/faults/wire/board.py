@@ -47,7 +47,9 @@ class Board:
                 fault.released.set()
             self._armed, self._lasting, self.impairments = [], [], ()
 
-    def record(self, call: Call, connection: int) -> WireFault | None:
+    def record(
+        self, call: Call, connection: int, *, on_disk: bool = False, divisible: bool = False
+    ) -> WireFault | None:
         """Log a request, and return the fault that is due to hit it, if any."""
         name = self._prefix + call.operation
         with self.lock:
@@ -58,6 +60,8 @@ class Board:
             traits = call.role, call.refusable, call.refusable and call.contended
             effect = "+".join(sorted({*call.touches})), call.role is Role.COMMIT or call.lingers
             request = Request(name, nth, number, connection, time.time(), *traits, *effect)
+            if on_disk:
+                request = request._replace(on_disk=True, divisible=divisible)
             request = self._sequence.place(request)
             self.log.append(request)
             if self._outage and number and not self._outage.over:

@@ -24,10 +24,16 @@ _STORIES = {
     Action.LATENCY: "slowed from {} on",
     Action.BLACK_HOLE: "cut off in silence from {} on",
 }
+_DISK_STORIES = {
+    Action.KILL_BEFORE: "killed just before {}",
+    Action.KILL_AFTER: "killed just after {}",
+    Action.ERROR: "given an error for {}, which did not run",
+    Action.SHORT_WRITE: "told that only a part of {} was written",
+}
 
 
 class WireFault:
-    """Made by `Proxy.arm`. It fires at most once, and `str` of it says what happened."""
+    """Made by `Tap.arm`. It fires at most once, and `str` of it says what happened."""
 
     def __init__(
         self,
@@ -106,7 +112,8 @@ class WireFault:
 
     def story(self, request: str) -> str:
         """What it does, in words, to a request that is described so."""
-        return _STORIES[self.action].format(request)
+        on_disk = self.request.on_disk if self.request else self.action is Action.SHORT_WRITE
+        return (_STORIES | _DISK_STORIES if on_disk else _STORIES)[self.action].format(request)
 
     def __str__(self) -> str:
         if self.fired_at is not None:

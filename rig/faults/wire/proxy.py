@@ -1,32 +1,30 @@
 """The proxy as its users see it: a port, a log, and faults to arm."""
 
-import difflib
 import itertools
 import selectors
 import socket
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock, Thread
 from typing import Self
 
-from rig.faults.wire.board import Board
 from rig.faults.wire.conversation import LOOPBACK, Conversation, Shared
 from rig.faults.wire.endpoint import is_readable
-from rig.faults.wire.fault import ANY, WireFault
 from rig.faults.wire.folding import Folding
 from rig.faults.wire.link import CONNECT_SECONDS, Link
-from rig.faults.wire.request import Action, Request
+from rig.faults.wire.request import WIRE_ACTIONS
 from rig.faults.wire.sequence import Sequence
+from rig.faults.wire.tap import Tap
 from rig.servers.discovery import find
 
 
-class Proxy:
+class Proxy(Tap):
     """Stands in for the server at `host` and `port`, on a loopback port of its own.
 
     It runs on threads of this process from `__enter__` to `__exit__`.
     """
 
+    actions = WIRE_ACTIONS
     port: int
 
     def __init__(
@@ -40,11 +38,9 @@ class Proxy:
         sequence: Sequence | None = None,
     ) -> None:
         self.dialect = dialect
-        self.resource = resource or dialect
-        """What the names of its requests start with."""
         self._conversation: type[Conversation] = find("rig.faults.wire.dialects", dialect).Dialect
+        super().__init__(resource or dialect, self._conversation.operations, sequence)
         self._address = (host, port)
-        self._board = Board(self.resource, sequence or Sequence())
         self._shared = Shared(self._route, fold=fold or Folding())
         self.intake = self._shared.intake
         self._lock = Lock()
@@ -74,18 +70,6 @@ class Proxy:
             sock.close()
 
     @property
-    def requests(self) -> list[Request]:
-        """The requests since `clear`, oldest first. Only the newest 100,000 are kept."""
-        with self._board.lock:
-            return list(self._board.log)
-
-    @property
-    def counts(self) -> dict[str, int]:
-        """How many requests of each name have come since `clear`."""
-        with self._board.lock:
-            return dict(self._board.counts)
-
-    @property
     def connections(self) -> int:
         """How many clients have connected since `clear`."""
         return self._board.connections
@@ -94,37 +78,6 @@ class Proxy:
     def unreadable(self) -> str | None:
         """Why some traffic passed unread, out of any fault's reach. `clear` leaves it."""
         return self._board.unreadable
-
-    def clear(self) -> None:
-        """Empty the log, and count from 1 again."""
-        self._board.clear()
-
-    def arm(
-        self,
-        name: str,
-        action: Action | str,
-        nth: int = 1,
-        *,
-        kill: Callable[[], object] | None = None,
-        seconds: float | None = None,
-        when: Callable[[Request], bool] | None = None,
-    ) -> WireFault:
-        """Aim a fault at the nth request from now that has this name or site, and meets `when`.
-
-        The name "*" matches every request that is not background. The two killing actions call
-        `kill`, from another thread. `seconds` is the latency, or how long a black hole or an outage
-        lasts.
-        """
-        self._check_name(name)
-        if action not in list(Action):
-            raise ValueError(f"No action is called {action!r}; choose from {', '.join(Action)}.")
-        fault = WireFault(name, Action(action), nth, kill, seconds, when)
-        self._board.arm(fault)
-        return fault
-
-    def disarm(self) -> None:
-        """Cancel the faults that have not fired, end those that last, and discard late requests."""
-        self._board.disarm()
 
     def settle(self, timeout: float = 10) -> None:
         """Wait until the server has dealt with all that departed clients sent, and has hung up.
@@ -142,20 +95,6 @@ class Proxy:
                 what = f"{busy.backlog()} on connection {busy.number}" if busy else "be reached"
                 raise TimeoutError(f"Waited {timeout:g} s for {self.dialect} to {what}.")
             (busy.finished.wait if busy else time.sleep)(0.001)
-
-    def _check_name(self, name: str) -> None:
-        store, _, operation = name.partition("/")[0].partition(".")
-        known = self._conversation.operations
-        if name == ANY:
-            return
-        if store != self.resource or not operation.isidentifier():
-            raise ValueError(
-                f"No request can be called {name!r}; names here look like "
-                f"'{self.resource}.OPERATION', with underscores between words."
-            )
-        if known is not None and operation not in known:
-            nearest = difflib.get_close_matches(operation, known, n=1, cutoff=0)[0]
-            raise ValueError(f"No request is called {name!r}; the nearest is '{store}.{nearest}'.")
 
     def _route(self, host: str, port: int) -> int:
         address = (LOOPBACK if host == "localhost" else host, port)

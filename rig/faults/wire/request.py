@@ -17,6 +17,11 @@ class Action(StrEnum):
     RESET = "reset"
     LATENCY = "latency"
     BLACK_HOLE = "black-hole"
+    SHORT_WRITE = "short-write"
+
+
+WIRE_ACTIONS = tuple(action for action in Action if action is not Action.SHORT_WRITE)
+DISK_ACTIONS = Action.KILL_BEFORE, Action.KILL_AFTER, Action.HOLD, Action.ERROR, Action.SHORT_WRITE
 
 
 class Role(IntEnum):
@@ -67,6 +72,10 @@ class Request(NamedTuple):
     """Which run of the client made it, where the proxy is told of each."""
     windows: tuple[Window, ...] = ()
     """The windows that end here: the one on its connection, and the one in its process."""
+    on_disk: bool = False
+    """Whether it is a file call. Its connection is then the thread that made it."""
+    divisible: bool = False
+    """Whether it is a write to a file that can be cut short."""
 
     @property
     def resource(self) -> str:
@@ -82,6 +91,10 @@ class Request(NamedTuple):
         return f"{self.name}/{self.touches}" if self.touches else self.name
 
     def allows(self, action: str) -> bool:
+        if self.on_disk and action in WIRE_ACTIONS and action not in DISK_ACTIONS:
+            return False
+        if action == Action.SHORT_WRITE:
+            return self.divisible
         if action == Action.TRANSIENT_ERROR:
             return self.contended
         return self.refusable or action != Action.ERROR
