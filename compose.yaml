@@ -125,6 +125,7 @@ services:
         mkdir -p -m 700 /tmp/rig/data
         cd /tmp/rig
         export HOME=/tmp/rig
+        export GLIBC_TUNABLES=glibc.pthread.rseq=1
         exec mongod --bind_ip=0.0.0.0 --port=27017 --dbpath=/tmp/rig/data --replSet=rig --nounixsocket --quiet --oplogSize=256 --wiredTigerCacheSizeGB=0.5 --setParameter=diagnosticDataCollectionEnabled=false --setParameter=transactionLifetimeLimitSeconds=5
 
   mysql:
@@ -143,7 +144,7 @@ services:
         export HOME=/tmp/rig
         printf %s 'FLUSH PRIVILEGES;
         CREATE USER IF NOT EXISTS rig IDENTIFIED BY '"'"''"$$RIG_PASSWORD"''"'"';
-        GRANT ALL ON *.* TO rig;
+        GRANT ALL ON *.* TO rig WITH GRANT OPTION;
         DROP USER IF EXISTS root@localhost;
         ' > init.sql
         [ -e initialised ] || mysqld --no-defaults --datadir=/tmp/rig/data --secure-file-priv=/tmp/rig --tls-version= --loose-auto-generate-certs=OFF --skip-log-bin --performance-schema=OFF --loose-innodb-redo-log-capacity=32M --innodb-use-native-aio=OFF --innodb-flush-log-at-trx-commit=2 --innodb-flush-method=nosync --innodb-doublewrite=OFF --initialize-insecure

@@ -17,9 +17,10 @@ import rattler
 
 from rig.servers.cache import cache_dir
 from rig.servers.container import connect_engine
+from rig.servers.errors import ServerError, Unavailable
 from rig.servers.image import built_image
 from rig.servers.install import install, locate
-from rig.servers.recipe import Recipe, ServerError, Unavailable, recipe_for, server_names
+from rig.servers.recipe import Recipe, recipe_for, server_names
 
 PLATFORMS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 # The least that the base image and its engine must offer, whatever this machine has.

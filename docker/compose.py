@@ -7,10 +7,11 @@ import sys
 import time
 from pathlib import Path
 
-from rig.servers import urls
 from rig.servers.image import USER, built_image, image_variable, site_in_container, start_script
-from rig.servers.recipe import LOOPBACK, Programs, Recipe, Site, recipe_for, server_names
+from rig.servers.passwords import redact
+from rig.servers.recipe import Programs, Recipe, Site, recipe_for, server_names
 from rig.servers.server import url_variable
+from rig.servers.urls import LOOPBACK
 
 DEADLINE = 180
 HEADER = """\
@@ -68,7 +69,7 @@ def ready_url(recipe: Recipe, password: str) -> str:
             return url
         except Exception as error:
             if time.monotonic() > deadline:
-                sys.exit(urls.redact(f"Waited {DEADLINE} s for {recipe.name}: {error}", url))
+                sys.exit(redact(f"Waited {DEADLINE} s for {recipe.name}: {error}", [url]))
             time.sleep(0.2)
 
 

@@ -15,7 +15,7 @@ from rig.contracts.launcher import ConnectorFailed, Instance, Launcher
 from rig.contracts.matrix import NOT_RUN
 from rig.contracts.tracing import Line
 from rig.faults.wire import Proxy
-from rig.servers.namespace import Namespace
+from rig.servers.server import Namespace
 
 NAMESPACES = pytest.StashKey[list[Namespace]]()
 """Those that the plugin has lent to a test."""

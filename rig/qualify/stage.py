@@ -9,7 +9,7 @@ from rig.adapters._output import Shape, output_class
 from rig.adapters.kafka.output import KEEP_FOR_EVER
 from rig.faults.wire import Proxy, Request
 from rig.oracle import BadInput
-from rig.servers import Pool, ServerError
+from rig.servers import Pool, ServerError, subject_environment
 from rig.servers.discovery import names
 from rig.servers.recipes.kafka import KafkaNamespace
 from rig.servers.server import url_variable
@@ -47,11 +47,11 @@ class Stage:
         ]
 
     def variables(self, instance: int) -> dict[str, str]:
-        urls = {self.store: self.namespaces[self.store].direct_url}
-        urls |= {n: self.namespaces[n].url_via(p.port) for n, p in self.proxies[instance].items()}
+        ports = {name: proxy.port for name, proxy in self.proxies[instance].items()}
+        environment = subject_environment(self.namespaces.values(), ports)
         return {
-            **{url_variable(name): url for name, url in urls.items()},
-            **self.output.environment(urls[self.store]),
+            **environment,
+            **self.output.environment(environment[url_variable(self.store)]),
             "RIG_INPUT": self.topic,
             "RIG_OUTPUT": self.output.name,
             "RIG_JOB": self.kafka.name,

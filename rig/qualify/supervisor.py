@@ -21,6 +21,7 @@ from rig.faults.processes import FaultNotProven
 from rig.oracle import BadInput
 from rig.qualify import guardian
 from rig.qualify.log import Log
+from rig.servers import Unavailable, as_argument
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(RIG_\w+)\}")
 
@@ -30,7 +31,10 @@ def expand(command: Sequence[str], variables: Mapping[str, str]) -> list[str]:
         if found[1] not in variables:
             known = ", ".join(sorted(name for name in variables if name.startswith("RIG_")))
             raise BadInput(f"The command has {found[0]}, but there are only {known}.")
-        return variables[found[1]]
+        try:
+            return as_argument(variables[found[1]], variables)
+        except Unavailable as error:
+            raise BadInput(f"The command has {found[0]}. {error}") from None
 
     return [_PLACEHOLDER.sub(value, word) for word in command]
 
@@ -45,7 +49,7 @@ class Launch:
         try:
             self._popen = subprocess.Popen(
                 expand(command, variables),
-                env={**os.environ, **variables},
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -4,10 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rig.servers.namespace import Namespace
+    from rig.servers.environment import as_argument, subject_environment
+    from rig.servers.errors import ServerError, Unavailable
     from rig.servers.pool import Pool, PoolAddress
-    from rig.servers.recipe import EmbeddedRecipe, Recipe, ServerError, Site, Unavailable
-    from rig.servers.server import Server
+    from rig.servers.recipe import EmbeddedRecipe, Recipe, Site
+    from rig.servers.server import Namespace, Server
 
 __all__ = [
     "EmbeddedRecipe",
@@ -19,14 +20,16 @@ __all__ = [
     "ServerError",
     "Site",
     "Unavailable",
+    "as_argument",
+    "subject_environment",
 ]
 
-_MODULES = {"Namespace": "namespace", "Pool": "pool", "PoolAddress": "pool", "Server": "server"}
+_MODULES = ("errors", "server", "recipe", "environment", "pool")
 
 
 def __getattr__(name: str) -> Any:
     # Lazy, because the pytest plugin imports this package into runs that need no server.
     if name not in __all__:
         raise AttributeError(name)
-    module = _MODULES.get(name, "recipe")
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    modules = (importlib.import_module(f"{__name__}.{module}") for module in _MODULES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

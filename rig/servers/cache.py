@@ -38,6 +38,11 @@ def password() -> str:
     return (CacheEntry("secret").ensure(choose) / "password").read_text()
 
 
+def existing_password() -> str:
+    """As `password`, but empty if the rig has never started a server, and writing nothing."""
+    return password() if CacheEntry("secret").complete else ""
+
+
 class CacheEntry:
     """A directory that is built once, and ignored until it is whole.
 

@@ -5,9 +5,10 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from rig.servers.errors import ServerError, Unavailable
 from rig.servers.install import install, locate
 from rig.servers.pool import WAYS, Pool, warm_dir
-from rig.servers.recipe import ServerError, Unavailable, recipe_for, server_names
+from rig.servers.recipe import recipe_for, server_names
 from rig.servers.remote import RemoteKeeper
 
 _ACTIONS = {

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from rig.servers.cache import password
+from rig.servers.errors import ServerError, Unavailable
 from rig.servers.host import Host, reserve_ports
 from rig.servers.image import USER, choose_image, image_variable, site_in_container, start_script
-from rig.servers.recipe import LOOPBACK, Programs, Recipe, ServerError, Unavailable
+from rig.servers.recipe import Programs, Recipe
+from rig.servers.urls import LOOPBACK
 
 _DEFAULT_SOCKET = Path("/var/run/docker.sock")
 _EXIT_DEADLINE = 120

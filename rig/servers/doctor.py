@@ -3,9 +3,10 @@
 import argparse
 
 from rig.servers.cache import cache_dir
+from rig.servers.errors import ServerError, Unavailable
 from rig.servers.install import locate
 from rig.servers.pool import WAYS, Pool, warm_dir
-from rig.servers.recipe import ServerError, Unavailable, recipe_for, store_names
+from rig.servers.recipe import recipe_for, store_names
 from rig.servers.remote import RemoteKeeper
 
 

@@ -9,7 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from rig.servers.recipe import LOOPBACK, Recipe, ServerError, Site
+from rig.servers.errors import ServerError
+from rig.servers.recipe import Recipe, Site
+from rig.servers.urls import LOOPBACK
 
 _T = TypeVar("_T")
 _START_DEADLINE = 180.0

@@ -9,7 +9,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from rig.servers.recipe import Programs, Recipe, ServerError, Site, Unavailable
+from rig.servers.errors import ServerError, Unavailable
+from rig.servers.recipe import Programs, Recipe, Site
 
 USER = "65534:65534"
 """Nobody: some servers refuse to run as root, and none needs to."""

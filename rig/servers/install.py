@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rig.servers.cache import CacheEntry, cache_dir
-from rig.servers.recipe import Programs, Recipe, ServerError
+from rig.servers.errors import ServerError
+from rig.servers.recipe import Programs, Recipe
 
 _MAVEN = ("maven=3.9", "openjdk=17")
 _COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"

@@ -19,10 +19,11 @@ from typing import Any
 
 import psutil
 
-from rig.servers import urls
+from rig.servers import passwords
+from rig.servers.errors import ServerError
 from rig.servers.host import Host
 from rig.servers.process import is_running
-from rig.servers.recipe import ServerError, recipe_for
+from rig.servers.recipe import recipe_for
 
 HOSTS = {
     "container": "rig.servers.container:ContainerHost",
@@ -57,7 +58,7 @@ class Keeper:
         return {"url": url, "way": self._way, "product": self._product, "version": self._version}
 
     def redact(self, text: str) -> str:
-        return urls.redact(text, self._host.recipe.url(self._host.site))
+        return passwords.redact(text, passwords=[self._host.site.password])
 
 
 def _serve(listener: socket.socket, name: str, way: str, cleanup: ExitStack) -> None:
@@ -72,7 +73,7 @@ def _serve(listener: socket.socket, name: str, way: str, cleanup: ExitStack) -> 
         with suppress(OSError), connection, connection.makefile("rw") as stream:
             order = stream.readline().strip()
             try:
-                reply = keeper.obey(order) if keeper else {"error": failure}
+                reply = keeper.obey(order) if keeper else {"error": failure, "started": False}
             except Exception as error:
                 reply = {"error": keeper.redact(str(error)) if keeper else failure}
             print(json.dumps(reply), file=stream, flush=True)

@@ -1,5 +1,6 @@
 """Finds or starts each server once for a whole run."""
 
+import logging
 import os
 import pkgutil
 import secrets
@@ -13,22 +14,19 @@ from typing import Self
 
 from filelock import FileLock
 
-from rig.servers import urls
-from rig.servers.cache import cache_dir, password
+from rig.servers import environment, urls
+from rig.servers.cache import cache_dir
+from rig.servers.errors import ServerError, StartFailed, Unavailable
 from rig.servers.gate import Gate
+from rig.servers.image import image_variable
 from rig.servers.keeper import HOSTS
-from rig.servers.recipe import (
-    EmbeddedRecipe,
-    Recipe,
-    ServerError,
-    Unavailable,
-    recipe_for,
-    store_names,
-)
+from rig.servers.process import ProcessHost
+from rig.servers.recipe import EmbeddedRecipe, Recipe, recipe_for
 from rig.servers.remote import RemoteKeeper
 from rig.servers.server import Server, url_variable
 
 WAYS = ("url", *HOSTS)
+_log = logging.getLogger(__name__)
 
 
 def warm_dir() -> Path:
@@ -108,8 +106,7 @@ class Pool:
             return
         keeper = None
         if (way := self.choose(name)) in HOSTS and not (keeper := self._running(name)):
-            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with FileLock(self.directory / f"{name}.lock"):
+            with self._lock(name):
                 if not (keeper := self._running(name)):
                     keeper = RemoteKeeper(self.directory, name)
                     keeper.stop()
@@ -122,18 +119,14 @@ class Pool:
             self.start(name)
             recipe, keeper = recipe_for(name), self._keepers[name]
             self.servers[name] = (
-                Server(recipe, **keeper.order("describe"), gate=self._gate, keeper=keeper)
-                if keeper
-                else self._unkept_server(recipe)
+                self._kept_server(recipe, keeper) if keeper else self._unkept_server(recipe)
             )
         return self.servers[name]
 
     def redact(self, text: str) -> str:
         """Remove from `text` the password of any server that the pool has or could be given."""
-        given = (os.environ.get(url_variable(name), "") for name in store_names())
-        for url in {*given, f"own://rig:{password()}@"}:
-            text = urls.redact(text, url)
-        return text
+        # A copy, since a log's thread may be here while another gets a server.
+        return environment.redact(text, [server.url for server in self.servers.copy().values()])
 
     def close(self) -> None:
         if self._joined:
@@ -153,6 +146,36 @@ class Pool:
         keepers = (RemoteKeeper(directory, name) for directory in directories)
         return next((keeper for keeper in keepers if keeper.way in self._ways), None)
 
+    def _lock(self, name: str) -> FileLock:
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return FileLock(self.directory / f"{name}.lock")
+
+    def _kept_server(self, recipe: Recipe, keeper: RemoteKeeper) -> Server:
+        try:
+            description = keeper.order("describe")
+        except ServerError as error:
+            # Another process may be replacing the keeper, so ask again once the lock is ours.
+            with self._lock(recipe.name):
+                if isinstance(error, StartFailed) and self._may_replace_container(keeper):
+                    self._replace_container(recipe, keeper, error)
+            description = keeper.order("describe")
+        failure = keeper.container_failure
+        return Server(
+            recipe, **description, gate=self._gate, keeper=keeper, container_failure=failure
+        )
+
+    def _may_replace_container(self, keeper: RemoteKeeper) -> bool:
+        asked_for = self.address.way or os.environ.get(image_variable(keeper.name))
+        return keeper.way == "container" and keeper.pool == self.directory and not asked_for
+
+    def _replace_container(self, recipe: Recipe, keeper: RemoteKeeper, error: StartFailed) -> None:
+        if obstacle := ProcessHost.obstacle(recipe):
+            hint = f"A local process would take the container's place, but is {obstacle}."
+            raise StartFailed(f"{error}\n{hint}") from None
+        _log.warning("A local process takes the place of a container, because %s", error)
+        keeper.stop()
+        keeper.spawn("process", self.address.owner_pid, str(error).splitlines()[-1][:200])
+
     def _unkept_server(self, recipe: Recipe) -> Server:
         if isinstance(recipe, EmbeddedRecipe):
             return Server(recipe, "", "library", *recipe.probe(""), self._gate)
@@ -160,12 +183,17 @@ class Pool:
         url = os.environ[variable]
         try:
             urls.address(url, recipe.default_port)
+            # Such an @ ends a password that held a / ? or #, whose start would pass for a host.
+            parts = urls.split(url)
+            if "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:
+                raise ValueError
         except ValueError:
             # The parser's own message may quote a password.
             problem = "it is not a URL; percent-encode any / ? # [ ] or @ in its password"
         else:
             try:
-                return Server(recipe, url, "url", *recipe.probe(url), self._gate)
+                resolved = recipe.resolve(url)
+                return Server(recipe, resolved, "url", *recipe.probe(resolved), self._gate)
             except Exception as error:
-                problem = urls.redact(f"{url} did not answer: {error}", url)
+                problem = self.redact(f"{url} did not answer: {error}")
         raise ServerError(f"{variable} is set, but {problem}")

@@ -15,9 +15,10 @@ from typing import Any
 import psutil
 
 from rig.servers.cache import CacheEntry, password, scratch_dir
+from rig.servers.errors import Unavailable
 from rig.servers.host import Host, reserve_ports, write_files
 from rig.servers.install import locate
-from rig.servers.recipe import Recipe, Site, Unavailable
+from rig.servers.recipe import Recipe, Site
 
 _EXIT_DEADLINE = 120.0
 

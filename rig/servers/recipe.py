@@ -1,27 +1,14 @@
 """What the rig needs to know about a kind of server."""
 
 import signal
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rig.servers.discovery import find, names
-
-if TYPE_CHECKING:
-    from rig.servers.namespace import Namespace
-    from rig.servers.server import Server
-
-LOOPBACK = "127.0.0.1"
-
-
-class ServerError(RuntimeError):
-    """A server that ought to work does not."""
-
-
-class Unavailable(Exception):
-    """A server cannot be had here. The message says how to mend that."""
+from rig.servers.server import Store
+from rig.servers.urls import LOOPBACK
 
 
 @dataclass(frozen=True)
@@ -55,16 +42,12 @@ class Site:
         return self.ports["client"]
 
 
-class Recipe(ABC):
+class Recipe(Store):
     """How to fetch, configure, start and question one kind of server.
 
     A store's recipe module has an instance called `recipe`, and imports no driver until it is used.
     """
 
-    name: ClassVar[str]
-    driver: ClassVar[str]
-    """The module that the queries below import."""
-    default_port: ClassVar[int]
     executables: ClassVar[tuple[str, ...]]
     """Names that the main program goes by."""
     conda: ClassVar[tuple[str, ...]] = ()
@@ -104,19 +87,11 @@ class Recipe(ABC):
     def url(self, site: Site) -> str:
         """An administrator's URL, in the form that `RIG_<NAME>_URL` takes."""
 
-    @abstractmethod
-    def probe(self, url: str) -> tuple[str, str | None]:
-        """Return the product and its version by a real query, or raise within a few seconds."""
-
-    def settle(self, url: str) -> None:  # noqa: B027
+    def settle(self, url: str) -> None:
         """Finish starting a server of our own. Called until it does not raise."""
 
-    def rehearse(self, url: str) -> None:  # noqa: B027
+    def rehearse(self, url: str) -> None:
         """Exercise a Java server once, so that the classes it loads can be archived."""
-
-    @abstractmethod
-    def namespace(self, server: "Server", name: str) -> AbstractContextManager["Namespace"]:
-        """Create an empty namespace, and afterwards remove it and nothing else."""
 
 
 class EmbeddedRecipe(Recipe):

@@ -14,8 +14,8 @@ from typing import Any
 import psutil
 
 from rig.servers.cache import scratch_dir
+from rig.servers.errors import ServerError, StartFailed
 from rig.servers.process import is_running
-from rig.servers.recipe import ServerError
 
 _ORDER_DEADLINE = 900.0
 _STOP_DEADLINE = 150.0
@@ -25,7 +25,7 @@ class RemoteKeeper:
     """The keeper that a file in a pool's directory points to, if there is one."""
 
     def __init__(self, pool: Path, name: str) -> None:
-        self.name = name
+        self.name, self.pool = name, pool
         self._pointer = pool / f"{name}.json"
 
     @classmethod
@@ -37,7 +37,13 @@ class RemoteKeeper:
         """How the server runs, or None if no keeper is running."""
         return self._details()["way"] if self._process() else None
 
-    def spawn(self, way: str, owner_pid: int) -> None:
+    @property
+    def container_failure(self) -> str | None:
+        """Why the server is a process, if a container was tried first."""
+        failure: str | None = self._details().get("container_failure")
+        return failure
+
+    def spawn(self, way: str, owner_pid: int, container_failure: str | None = None) -> None:
         """Start the keeper, which lives as long as its owner or, if that is 0, until `stop`."""
         with socket.socket(socket.AF_UNIX) as listener, ExitStack() as unless_started:
             unless_started.callback(shutil.rmtree, home := scratch_dir("keeper"))
@@ -45,7 +51,7 @@ class RemoteKeeper:
             # Listening already, so that orders queue while the keeper starts.
             listener.bind(address)
             listener.listen()
-            arguments = [self.name, way, listener.fileno(), self._pointer.parent, owner_pid]
+            arguments = [self.name, way, listener.fileno(), self.pool, owner_pid]
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "rig.servers.keeper", *map(str, arguments)],
                 pass_fds=[listener.fileno()],
@@ -60,7 +66,8 @@ class RemoteKeeper:
             while process.poll() is None and not psutil.Process(process.pid).cmdline():
                 time.sleep(0.001)
         draft = self._pointer.with_suffix(".draft")
-        draft.write_text(json.dumps({"pid": process.pid, "socket": address, "way": way}))
+        details = {"pid": process.pid, "socket": address, "way": way}
+        draft.write_text(json.dumps({**details, "container_failure": container_failure}))
         draft.replace(self._pointer)
         threading.Thread(target=process.wait, daemon=True).start()
 
@@ -76,7 +83,7 @@ class RemoteKeeper:
         except (OSError, ValueError) as error:
             raise ServerError(f"The keeper of {self.name} ignored {order!r}: {error}") from error
         if "error" in reply:
-            raise ServerError(reply["error"])
+            raise (ServerError if reply.get("started", True) else StartFailed)(reply["error"])
         return reply
 
     def stop(self) -> None:
@@ -99,6 +106,6 @@ class RemoteKeeper:
         with suppress(FileNotFoundError, psutil.Error):
             process = psutil.Process(self._details()["pid"])
             # After a reboot the id may be a stranger's.
-            if {"rig.servers.keeper", self.name, str(self._pointer.parent)} <= {*process.cmdline()}:
+            if {"rig.servers.keeper", self.name, str(self.pool)} <= {*process.cmdline()}:
                 return process
         return None

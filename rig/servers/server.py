@@ -1,29 +1,63 @@
-"""A running server, as its tests see it."""
+"""A running server, as its tests see it, and the namespaces that it lends.
+
+The three classes are in one file because each names the others.
+"""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
 
-from rig.servers import urls
+from rig.servers import passwords, urls
+from rig.servers.errors import Unavailable
 from rig.servers.gate import Gate
-from rig.servers.namespace import Namespace
-from rig.servers.recipe import Recipe, Unavailable
-from rig.servers.remote import RemoteKeeper
+
+
+class Store(ABC):
+    """How to talk to one kind of server. `Recipe` adds how to run it."""
+
+    name: ClassVar[str]
+    driver: ClassVar[str]
+    """The module that the queries below import."""
+    default_port: ClassVar[int]
+    client_variables: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the variables that steer its clients. No pipeline inherits them."""
+    password_variables: ClassVar[tuple[str, ...]] = ()
+    """Those of them that hold a password."""
+
+    def resolve(self, url: str) -> str:
+        """Rewrite a user's URL so that no option in it can override its host, login or path."""
+        return url
+
+    @abstractmethod
+    def probe(self, url: str) -> tuple[str, str | None]:
+        """Return the product and its version by a real query, or raise within a few seconds."""
+
+    @abstractmethod
+    def namespace(self, server: "Server", name: str) -> AbstractContextManager["Namespace"]:
+        """Create an empty namespace, and afterwards remove it and nothing else."""
+
+
+class TakesOrders(Protocol):
+    def order(self, order: str) -> object: ...
 
 
 @dataclass(frozen=True)
 class Server:
     """Pausing or killing it first waits for other processes' tests, and then holds them back."""
 
-    recipe: Recipe = field(repr=False)
+    recipe: Store = field(repr=False)
     url: str = field(repr=False)
     way: str
     """One of url, container, process and library."""
     product: str
     version: str | None
     gate: Gate = field(repr=False)
-    keeper: RemoteKeeper | None = field(default=None, repr=False)
+    keeper: TakesOrders | None = field(default=None, repr=False)
+    container_failure: str | None = None
+    """Why this is a process, if a container was tried first."""
 
     @property
     def name(self) -> str:
@@ -35,7 +69,7 @@ class Server:
         return self.keeper is not None
 
     @contextmanager
-    def namespace(self) -> Iterator[Namespace]:
+    def namespace(self) -> Iterator["Namespace"]:
         """Lend an empty namespace. A server left paused or killed is brought back at the end."""
         with self.gate.shared():
             if not self.gate.exclusive:
@@ -63,10 +97,13 @@ class Server:
 
     def redact(self, text: str) -> str:
         """Remove this server's password from `text`."""
-        return urls.redact(text, self.url)
+        return passwords.redact(text, [self.url], ordinary=[self.name])
 
     def __str__(self) -> str:
-        return f"{self.product} {self.version or 'of unknown version'} ({self.way})"
+        way = self.way
+        if self.container_failure:
+            way += f", as its container failed: {self.container_failure}"
+        return f"{self.product} {self.version or 'of unknown version'} ({way})"
 
     def _heal(self) -> None:
         if self.keeper:
@@ -76,11 +113,46 @@ class Server:
         if self.way == "library":
             raise Unavailable(f"{self.product} has no server to {order}.")
         if not self.keeper:
-            raise Unavailable(
-                f"The rig will not {order} a server of yours: unset {url_variable(self.name)}."
-            )
+            variable = url_variable(self.name)
+            raise Unavailable(f"The rig will not {order} a server of yours: unset {variable}.")
         self.gate.seize()
         self.keeper.order(order)
+
+
+class Namespace:
+    """A database, keyspace, bucket or topic prefix that starts empty and is removed afterwards."""
+
+    visibility_lag = 0.0
+    """The most seconds that readers may take to see what the server has acknowledged."""
+
+    def __init__(
+        self, server: Server, name: str, url: str, options: Mapping[str, Any] | None = None
+    ) -> None:
+        self.server = server
+        self.name = name
+        self.direct_url = url
+        """For readers, and for anything else that faults must not touch."""
+        self.url = url
+        """For the connector under test. A fixture's passes through `proxy`."""
+        self.options = dict(options or {})
+        """What the driver needs besides the URL."""
+        self.proxy: Any = None
+        self.host, self.port = urls.address(url, server.recipe.default_port)
+
+    def url_via(self, port: int) -> str:
+        """The URL for a client that connects through a local port."""
+        return urls.with_address(self.direct_url, urls.LOOPBACK, port)
+
+    def environment(self, url: str) -> dict[str, str]:
+        """The variables that lead a pipeline here, given the URL by which it is to connect."""
+        return {url_variable(self.server.name): url}
+
+    def leftovers(self) -> list[str]:
+        """Describe the unfinished transactions and uploads here."""
+        return []
+
+    def __repr__(self) -> str:
+        return f"<{self.server.name} namespace {self.name}>"
 
 
 def url_variable(name: str) -> str:

@@ -1,11 +1,9 @@
 """Server URLs, which may lack a scheme as Kafka's do."""
 
-import re
-from urllib.parse import SplitResult, unquote, urlsplit
+from collections.abc import Collection, Iterable
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
-from rig.servers.recipe import LOOPBACK
-
-_PASSWORD = re.compile(r"://[^:/@]*:(.+)@|\bpassword=([^&\s]+)")
+LOOPBACK = "127.0.0.1"
 
 
 def split(url: str) -> SplitResult:
@@ -23,23 +21,51 @@ def credentials(url: str) -> tuple[str, str]:
     return unquote(parts.username or ""), unquote(parts.password or "")
 
 
+def options(url: str) -> list[tuple[str, str]]:
+    return parse_qsl(split(url).query, keep_blank_values=True)
+
+
 def with_path(url: str, path: str) -> str:
-    return split(url)._replace(path=f"/{path}").geturl()
+    return split(url)._replace(path=f"/{quote(path, safe='')}").geturl()
 
 
-def with_loopback_port(url: str, port: int) -> str:
+def with_address(url: str, host: str, port: int) -> str:
     parts = split(url)
-    user, at, _ = parts.netloc.rpartition("@")
-    return parts._replace(netloc=f"{user}{at}{LOOPBACK}:{port}").geturl().removeprefix("//")
+    login, at, _ = parts.netloc.rpartition("@")
+    host = f"[{host}]" if ":" in host else quote(host, safe="")
+    return parts._replace(netloc=f"{login}{at}{host}:{port}").geturl().removeprefix("//")
 
 
-def redact(text: str, url: str) -> str:
-    """Remove `url`'s password from `text`, even where an ellipsis has cut it short."""
-    # Not parsed, so that this works on the malformed URLs that errors are likeliest to quote.
-    written = [secret for found in _PASSWORD.findall(url) for secret in found if secret]
-    for secret in sorted({*written, *map(unquote, written)}, key=len, reverse=True):
-        text = text.replace(secret, "***")
-        for cut in range(len(secret) - 1, 2, -1):
-            text = text.replace(f"{secret[:cut]}...", "***...")
-            text = text.replace(f"...{secret[-cut:]}", "...***")
-    return text
+def with_credentials(url: str, user: str, password: str) -> str:
+    parts = split(url)
+    login = quote(user, safe="") + (f":{quote(password, safe='')}" if password else "")
+    hosts = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=f"{login}@{hosts}" if login else hosts).geturl()
+
+
+def with_options(
+    url: str, added: Iterable[tuple[str, str]] = (), *, without: Collection[str] = ()
+) -> str:
+    """Change the query. `without` is in lower case, and matches names in any case."""
+    kept = [(name, value) for name, value in options(url) if name.lower() not in without]
+    query = urlencode([*kept, *added], quote_via=quote)
+    return split(url)._replace(query=query, fragment="").geturl()
+
+
+def flatten(url: str, default_port: int, without: Collection[str]) -> str:
+    """Move the host, port and login out of the query, and drop the options in `without`.
+
+    Drivers disagree on whether the query wins over the rest of a URL. In the result, it is silent.
+    """
+    query = {name.lower(): value for name, value in options(url)}
+    first = split(split(url).netloc.rpartition("@")[2].partition(",")[0])
+    host = first.hostname or query.get("host") or LOOPBACK
+    port = first.port or query.get("port") or str(default_port)
+    if not str(port).isdecimal():
+        raise ValueError("its port is not a number")
+    user, password = credentials(url)
+    user = user or query.get("user") or query.get("username", "")
+    password = password or query.get("password") or query.get("passwd", "")
+    moved = ("host", "port", "user", "username", "password", "passwd")
+    url = with_credentials(with_address(url, host, int(port)), user, password)
+    return with_options(url, without={*moved, *without})

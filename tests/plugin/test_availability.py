@@ -80,19 +80,6 @@ def test_password_reaches_no_report(bare, monkeypatch, postgres):
     assert password not in written
 
 
-@pytest.mark.parametrize(
-    ("text", "url", "clean"),
-    [
-        ("no p@ss or p%40ss", "redis://:p%40ss@host", "no *** or ***"),
-        ("password=secret", "postgresql://host/db?password=secret", "password=***"),
-        ("'me:longsec...ret@host'", "mysql://me:longsecret@host", "'me:***...***@host'"),
-        ("host:9092", "host:9092", "host:9092"),
-    ],
-)
-def test_redaction(text, url, clean):
-    assert urls.redact(text, url) == clean
-
-
 def test_import_and_plugin_load_nothing_heavy():
     script = "import sys, rig, rig.plugin, rig.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()

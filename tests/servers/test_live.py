@@ -1,8 +1,7 @@
 """Every recipe, against its real server."""
 
-import importlib
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -11,82 +10,12 @@ from rig.faults import wait_for
 from rig.servers import Unavailable
 from rig.servers.recipe import store_names
 from rig.servers.remote import RemoteKeeper
-
-
-def recipes(name):
-    return importlib.import_module(f"rig.servers.recipes.{name}")
-
-
-def postgres_note(namespace, add):
-    with recipes("postgres").connect(namespace.direct_url) as connection:
-        connection.execute("CREATE TABLE IF NOT EXISTS notes (n int)")
-        if add:
-            connection.execute("INSERT INTO notes VALUES (1)")
-        return connection.execute("SELECT count(*) FROM notes").fetchone()[0]
-
-
-def mysql_note(namespace, add):
-    with recipes("mysql").connect(namespace.direct_url, autocommit=True) as connection:
-        cursor = connection.cursor()
-        cursor.execute("CREATE TABLE IF NOT EXISTS notes (n int)")
-        if add:
-            cursor.execute("INSERT INTO notes VALUES (1)")
-        return cursor.execute("SELECT * FROM notes")
-
-
-def redis_note(namespace, add):
-    with recipes("redis").connect(namespace.direct_url) as client:
-        if add:
-            client.set("note", 1)
-        return client.dbsize()
-
-
-def mongo_note(namespace, add):
-    with recipes("mongo").connect(namespace.direct_url) as client:
-        if add:
-            client.get_database().notes.insert_one({})
-        return len(list(client.get_database().notes.find()))
-
-
-def cassandra_note(namespace, add):
-    session = recipes("cassandra").connect(namespace.direct_url)
-    with session.cluster:
-        session.execute("CREATE TABLE IF NOT EXISTS notes (n int PRIMARY KEY)")
-        if add:
-            session.execute("INSERT INTO notes (n) VALUES (1)")
-        return len(session.execute("SELECT * FROM notes").all())
-
-
-def s3_note(namespace, add):
-    client = recipes("s3").connect(namespace.direct_url, **namespace.options)
-    if add:
-        client.put_object(Bucket=namespace.bucket, Key="note", Body=b"1")
-    return client.list_objects_v2(Bucket=namespace.bucket)["KeyCount"]
-
-
-def kafka_note(namespace, add):
-    from confluent_kafka import Producer
-
-    from rig.adapters.kafka.readback import read_topic
-
-    producer = Producer({"bootstrap.servers": namespace.direct_url})
-    topic = f"{namespace.name}-notes"
-    if topic not in producer.list_topics(timeout=30).topics:
-        namespace.topic("notes")
-    if add:
-        producer.produce(topic, b"1")
-        assert producer.flush(30) == 0
-    return len(list(read_topic(namespace.direct_url, topic)))
+from tests.servers.notes import notes, recipes
 
 
 @pytest.fixture(params=store_names())
 def namespace(request):
     return request.getfixturevalue(request.param)
-
-
-def notes(namespace, add=False):
-    """Count the notes in a namespace, after adding one if asked."""
-    return globals()[f"{namespace.server.name}_note"](namespace, add)
 
 
 @pytest.fixture
@@ -218,3 +147,41 @@ def test_kafka_ends_a_transaction_that_expires_while_it_is_down(kafka):
             return not kafka.leftovers() or None
 
     assert wait_for(has_ended, "the transaction's markers", 30)
+
+
+def test_mongo_soon_frees_what_a_dead_clients_transaction_holds(mongo):
+    if not mongo.server.controllable:
+        pytest.skip("the server is the user's")
+    with recipes("mongo").connect(mongo.direct_url) as client:
+        setting = client.admin.command("getParameter", transactionLifetimeLimitSeconds=1)
+    assert setting["transactionLifetimeLimitSeconds"] == 5
+
+
+@pytest.mark.nightly
+def test_mongo_keeps_a_majority_write_made_just_before_a_kill(mongo):
+    """The manual promises no more: MongoDB acknowledges a write with w=1 from memory."""
+    if not mongo.server.controllable:
+        pytest.skip("the server is the user's")
+    mongo.server.gate.seize()
+    with recipes("mongo").connect(f"{mongo.direct_url}&w=majority") as client:
+        for _ in range(200):
+            client.get_database().notes.insert_one({})
+        mongo.server.restart()
+    assert notes(mongo) == 200
+
+
+@pytest.mark.nightly
+def test_kafka_serves_a_share_group(kafka):
+    from confluent_kafka import Producer, ShareConsumer
+
+    topic, broker = kafka.topic("queue"), {"bootstrap.servers": kafka.direct_url}
+    producer, consumer = Producer(broker), ShareConsumer({**broker, "group.id": kafka.name})
+
+    def received():
+        # A new share group starts at the end of the topic.
+        producer.produce(topic, b"job")
+        return [message.value() for message in consumer.poll(0.5)] or None
+
+    with closing(consumer):
+        consumer.subscribe([topic])
+        assert set(wait_for(received, "a record for the share group", 60)) == {b"job"}

@@ -127,7 +127,13 @@ def owner_of_kafka(own):
     assert list(read_topic(own.direct_url, topic)) == [b"1", b"2"]
 
 
-@pytest.mark.parametrize("store", server_names())
+@pytest.mark.parametrize(
+    "store",
+    [
+        pytest.param(name, marks=[pytest.mark.nightly] if name == "cassandra" else [])
+        for name in server_names()
+    ],
+)
 def test_owners_work_is_untouched(store, request, tmp_path):
     with contextmanager(globals()[f"owner_of_{store}"])(request.getfixturevalue(store)) as url:
         options = ["--servers=url", "--require-live", "-p", "no:cacheprovider", "-k", CHECKS]

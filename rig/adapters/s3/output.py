@@ -37,18 +37,7 @@ class Output(BaseOutput):
         return [line for lines in self._lines.values() for line in lines]
 
     def environment(self, url: str) -> dict[str, str]:
-        options = self.namespace.options
-        return {
-            "RIG_S3_BUCKET": self._bucket,
-            "AWS_ENDPOINT_URL": url,
-            "AWS_ENDPOINT_URL_S3": url,
-            "AWS_ACCESS_KEY_ID": options["aws_access_key_id"],
-            "AWS_SECRET_ACCESS_KEY": options["aws_secret_access_key"],
-            "AWS_SESSION_TOKEN": "",
-            "AWS_REGION": options["region_name"],
-            "AWS_DEFAULT_REGION": options["region_name"],
-            "AWS_EC2_METADATA_DISABLED": "true",
-        }
+        return self.namespace.environment(url)
 
     def close(self) -> None:
         self._client.close()

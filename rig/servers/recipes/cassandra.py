@@ -1,15 +1,15 @@
 """Apache Cassandra, as one node. A namespace is a keyspace."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 from rig.servers import urls
-from rig.servers.namespace import Namespace
-from rig.servers.recipe import LOOPBACK, Recipe, Site
+from rig.servers.database import Database
+from rig.servers.recipe import Recipe, Site
 from rig.servers.recipes._java import java
-from rig.servers.server import Server
+from rig.servers.server import Namespace, Server
+from rig.servers.urls import LOOPBACK
 
 _EXPORTED = (
     "java.base/jdk.internal.misc",
@@ -69,10 +69,36 @@ def _create(keyspace: str) -> str:
     return f"CREATE KEYSPACE {keyspace} WITH replication = {replication}"
 
 
+class Keyspace(Database):
+    def create(self) -> None:
+        _execute(self.server.url, _create(self.name))
+
+    def drop(self) -> None:
+        _execute(self.server.url, f"DROP KEYSPACE {self.name}")
+
+    def whereabouts(self, url: str) -> str:
+        session = connect(url)
+        with session.cluster:
+            # CQL has no query for this, but the server must accept the driver's USE.
+            return str(session.keyspace)
+
+    def create_login(self, password: str) -> None:
+        session = connect(self.server.url)
+        with session.cluster:
+            session.execute(
+                f"CREATE ROLE {self.name} WITH LOGIN = true AND PASSWORD = '{password}'"
+            )
+            session.execute(f"GRANT ALL ON KEYSPACE {self.name} TO {self.name}")
+
+    def drop_login(self) -> None:
+        _execute(self.server.url, f"DROP ROLE IF EXISTS {self.name}")
+
+
 class Cassandra(Recipe):
     name = "cassandra"
     driver = "cassandra"
     default_port = 9042
+    client_variables = ("CQLSH_HOST", "CQLSH_PORT")
     executables = ("java",)
     conda = ("openjdk=17",)
     maven = ("org.apache.cassandra:cassandra-all:5.0.9",)
@@ -138,6 +164,9 @@ class Cassandra(Recipe):
     def url(self, site: Site) -> str:
         return f"cassandra://{LOOPBACK}:{site.port}"
 
+    def resolve(self, url: str) -> str:
+        return urls.flatten(url, self.default_port, without=("keyspace",))
+
     def probe(self, url: str) -> tuple[str, str]:
         return "Cassandra", _execute(url, "SELECT release_version FROM system.local")[0]
 
@@ -151,13 +180,8 @@ class Cassandra(Recipe):
             "DROP KEYSPACE rehearsal",
         )
 
-    @contextmanager
-    def namespace(self, server: Server, name: str) -> Iterator[Namespace]:
-        _execute(server.url, _create(name))
-        try:
-            yield Namespace(server, name, urls.with_path(server.url, name))
-        finally:
-            _execute(server.url, f"DROP KEYSPACE {name}")
+    def namespace(self, server: Server, name: str) -> AbstractContextManager[Namespace]:
+        return Keyspace(server, name, urls.with_path(server.url, name)).lend()
 
 
 recipe = Cassandra()

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from rig.servers.namespace import Namespace
-from rig.servers.recipe import LOOPBACK, Recipe, ServerError, Site
+from rig.servers.errors import ServerError
+from rig.servers.recipe import Recipe, Site
 from rig.servers.recipes._java import java
-from rig.servers.server import Server
+from rig.servers.server import Namespace, Server
+from rig.servers.urls import LOOPBACK
 
 _Partition = tuple[str, int]
 _CLUSTER_ID = "c3RyZWFtLXJpZy1rYWZrYQ"

@@ -1,25 +1,65 @@
 """MongoDB, as a replica set of one so that it has transactions. A namespace is a database."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import unquote
 
 from rig.servers import urls
-from rig.servers.namespace import Namespace
-from rig.servers.recipe import LOOPBACK, Recipe, ServerError, Site
-from rig.servers.server import Server
+from rig.servers.database import Database
+from rig.servers.errors import ServerError
+from rig.servers.recipe import Recipe, Site
+from rig.servers.server import Namespace, Server
+from rig.servers.urls import LOOPBACK
 
 if TYPE_CHECKING:
     import pymongo
 
 TRANSACTION_SECONDS = 5
+_LOGIN_OPTIONS = ("authsource", "authmechanism", "authmechanismproperties")
+_DIVERTING = (
+    *("database", "db", "dbname", "directconnection", "replicaset", "loadbalanced"),
+    *("srvservicename", "srvmaxhosts"),
+)
 
 
 def connect(url: str) -> "pymongo.MongoClient[Any]":
     import pymongo
 
     return pymongo.MongoClient(url, serverSelectionTimeoutMS=5000, serverMonitoringMode="poll")
+
+
+class MongoNamespace(Database):
+    def create(self) -> None:
+        """A database comes to be with its first write."""
+
+    def drop(self) -> None:
+        with connect(self.server.url) as client:
+            if self.server.controllable and _has_idle_transaction(client):
+                # A dead client's would hold up the drop until it expired.
+                self.server.gate.seize()
+                client.admin.command("killAllSessions", [])
+            client.drop_database(self.name)
+
+    def whereabouts(self, url: str) -> str:
+        with connect(url) as client:
+            return str(client.get_default_database().command("dbStats")["db"])
+
+    def create_login(self, password: str) -> None:
+        with connect(self.server.url) as client:
+            client[self.name].command("createUser", self.name, pwd=password, roles=["dbOwner"])
+
+    def login_url(self, password: str) -> str:
+        url = super().login_url(password)
+        return urls.with_options(url, [("authSource", self.name)], without=_LOGIN_OPTIONS)
+
+    def drop_login(self) -> None:
+        with connect(self.server.url) as client:
+            client[self.name].command("dropAllUsersFromDatabase")
+
+
+def _has_idle_transaction(client: "pymongo.MongoClient[Any]") -> bool:
+    idle: Any = [{"$currentOp": {"idleSessions": True}}, {"$match": {"type": "idleSession"}}]
+    return bool(list(client.admin.aggregate(idle)))
 
 
 class Mongo(Recipe):
@@ -29,6 +69,11 @@ class Mongo(Recipe):
     executables = ("mongod",)
     conda = ("mongodb=8.0.23",)
     image = "mongo:8.0.29"
+
+    def environment(self, site: Site) -> dict[str, str]:
+        # The official image sets this to 0, with which MongoDB 8 refuses to start on Linux 6.19
+        # and later, or crashes there: SERVER-121912.
+        return {"GLIBC_TUNABLES": "glibc.pthread.rseq=1"}
 
     def command(self, site: Site) -> list[str]:
         return [
@@ -46,6 +91,25 @@ class Mongo(Recipe):
     def url(self, site: Site) -> str:
         return f"mongodb://{LOOPBACK}:{site.port}/?directConnection=true"
 
+    def resolve(self, url: str) -> str:
+        """Name the primary alone. A driver that looked for it itself would go around a proxy."""
+        with connect(url) as client:
+            client.admin.command("ping")
+            host, port = client.primary or min(client.nodes)
+        parts = urls.split(url)
+        given = {name.lower() for name, _ in urls.options(url)}
+        by_dns = parts.scheme == "mongodb+srv"
+        added = [("directConnection", "true")]
+        if by_dns and not given & {"tls", "ssl"}:
+            added.append(("tls", "true"))
+        if parts.username and "authsource" not in given:
+            # The path also says where the user is defined, and a namespace changes the path.
+            home = "" if by_dns else unquote(parts.path.lstrip("/"))
+            added.append(("authSource", home or "admin"))
+        url = parts._replace(scheme="mongodb", path=parts.path or "/").geturl()
+        url = urls.with_address(url, host, port or self.default_port)
+        return urls.with_options(url, added, without=_DIVERTING)
+
     def probe(self, url: str) -> tuple[str, str]:
         with connect(url) as client:
             return "MongoDB", client.server_info()["version"]
@@ -59,27 +123,8 @@ class Mongo(Recipe):
             if not hello["isWritablePrimary"]:
                 raise ServerError("not yet primary")
 
-    @contextmanager
-    def namespace(self, server: Server, name: str) -> Iterator[Namespace]:
-        parts = urls.split(server.url)
-        options = dict(parse_qsl(parts.query))
-        if parts.username:
-            # The path also says where the user is defined, and it is about to change.
-            options.setdefault("authSource", parts.path.lstrip("/") or "admin")
-        url = parts._replace(path=f"/{name}", query=urlencode(options)).geturl()
-        try:
-            yield Namespace(server, name, url)
-        finally:
-            with connect(server.url) as client:
-                if server.controllable and self._has_idle_transaction(client):
-                    # A dead client's would hold up the drop for a minute.
-                    server.gate.seize()
-                    client.admin.command("killAllSessions", [])
-                client.drop_database(name)
-
-    def _has_idle_transaction(self, client: "pymongo.MongoClient[Any]") -> bool:
-        idle: Any = [{"$currentOp": {"idleSessions": True}}, {"$match": {"type": "idleSession"}}]
-        return bool(list(client.admin.aggregate(idle)))
+    def namespace(self, server: Server, name: str) -> AbstractContextManager[Namespace]:
+        return MongoNamespace(server, name, urls.with_path(server.url, name)).lend()
 
 
 recipe = Mongo()

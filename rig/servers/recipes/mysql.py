@@ -1,19 +1,27 @@
 """MySQL, or MariaDB in its place. A namespace is a database."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from rig.servers import urls
-from rig.servers.namespace import Namespace
-from rig.servers.recipe import LOOPBACK, Recipe, ServerError, Site
-from rig.servers.server import Server
+from rig.servers.database import Database
+from rig.servers.errors import ServerError
+from rig.servers.recipe import Recipe, Site
+from rig.servers.server import Namespace, Server
+from rig.servers.urls import LOOPBACK
 
 if TYPE_CHECKING:
     import pymysql
 
 _LOCKED = (1205, 3572)  # MariaDB's and MySQL's answers to NOWAIT.
+# By these options, one driver or another would leave the database in a URL's path.
+_DIVERTING = (
+    *("database", "db", "dbname", "schema", "init_command", "initsql"),
+    *("read_default_file", "read_default_group", "option_files"),
+)
 
 
 def connect(url: str, **options: Any) -> "pymysql.Connection[Any]":
@@ -22,10 +30,11 @@ def connect(url: str, **options: Any) -> "pymysql.Connection[Any]":
 
     host, port = urls.address(url, MySQL.default_port)
     user, password = urls.credentials(url)
-    database = urls.split(url).path.lstrip("/") or None
+    database = unquote(urls.split(url).path.lstrip("/")) or None
     options.setdefault("ssl_disabled", "ssl_disabled=true" in urls.split(url).query.split("&"))
+    # The driver would send a password as Latin-1, where every other client sends UTF-8.
     return Connection(
-        host=host, port=port, user=user, password=password, database=database, **options
+        host=host, port=port, user=user, password=password.encode(), database=database, **options
     )
 
 
@@ -35,7 +44,32 @@ def _cursor(url: str) -> Iterator[Any]:
         yield cursor
 
 
-class MySQLNamespace(Namespace):
+class MySQLNamespace(Database):
+    def create(self) -> None:
+        with _cursor(self.server.url) as cursor:
+            cursor.execute(f"CREATE DATABASE {self.name}")
+
+    def whereabouts(self, url: str) -> str:
+        with _cursor(url) as cursor:
+            cursor.execute("SELECT DATABASE()")
+            return str(cursor.fetchone()[0])
+
+    def create_login(self, password: str) -> None:
+        import pymysql
+
+        with _cursor(self.server.url) as cursor:
+            cursor.execute(f"CREATE USER {self.name} IDENTIFIED BY '{password}'")
+            cursor.execute(f"GRANT ALL ON {self.name}.* TO {self.name}")
+            if "MariaDB" not in self.server.product:
+                cursor.execute(f"GRANT XA_RECOVER_ADMIN ON *.* TO {self.name}")
+            # Only a pipeline that follows the log needs these, and the user may not have them.
+            with suppress(pymysql.OperationalError):
+                cursor.execute(f"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {self.name}")
+
+    def drop_login(self) -> None:
+        with _cursor(self.server.url) as cursor:
+            cursor.execute(f"DROP USER IF EXISTS {self.name}")
+
     def leftovers(self) -> list[str]:
         import pymysql
 
@@ -58,11 +92,7 @@ class MySQLNamespace(Namespace):
         import pymysql
 
         with _cursor(self.server.url) as cursor:
-            ours = "SELECT id FROM information_schema.processlist WHERE db = %s"
-            cursor.execute(ours, [self.name])
-            for (connection,) in cursor.fetchall():
-                with suppress(pymysql.OperationalError):  # It may have just ended.
-                    cursor.execute(f"KILL {connection}")
+            self._end_connections(cursor)
             if cursor.execute("XA RECOVER") and self.leftovers():
                 self._roll_back(cursor)
             cursor.execute("SET lock_wait_timeout = 20, innodb_lock_wait_timeout = 20")
@@ -76,6 +106,19 @@ class MySQLNamespace(Namespace):
                     "the rig rolls one back only if its id holds that name, as `context.job` does. "
                     "Find it with XA RECOVER, roll it back, and drop the database."
                 ) from error
+
+    def _end_connections(self, admin: Any) -> None:
+        import pymysql
+
+        with ExitStack() as cleanup:
+            # A login can always see and end its own connections, which the user's may not.
+            is_admin = urls.credentials(self.direct_url) == urls.credentials(self.server.url)
+            cursor = admin if is_admin else cleanup.enter_context(_cursor(self.direct_url))
+            ours = "WHERE %s IN (db, user) AND id <> CONNECTION_ID()"
+            cursor.execute(f"SELECT id FROM information_schema.processlist {ours}", [self.name])
+            for (connection,) in cursor.fetchall():
+                with suppress(pymysql.OperationalError):  # It may have just ended.
+                    cursor.execute(f"KILL {connection}")
 
     def _roll_back(self, cursor: Any) -> None:
         import pymysql
@@ -95,6 +138,11 @@ class MySQL(Recipe):
     name = "mysql"
     driver = "pymysql"
     default_port = 3306
+    client_variables = (
+        *("MYSQL_PWD", "MYSQL_HOST", "MYSQL_TCP_PORT", "MYSQL_UNIX_PORT", "MYSQL_HOME"),
+        *("MYSQL_GROUP_SUFFIX", "MYSQL_TEST_LOGIN_FILE", "MARIADB_HOST", "MARIADB_HOME"),
+    )
+    password_variables = ("MYSQL_PWD",)
     executables = ("mysqld", "mariadbd")
     conda = ("mysql-server=8.4.2",)
     image = "mysql:8.4.11"
@@ -103,7 +151,7 @@ class MySQL(Recipe):
         return {
             "init.sql": "FLUSH PRIVILEGES;\n"
             f"CREATE USER IF NOT EXISTS rig IDENTIFIED BY '{site.password}';\n"
-            "GRANT ALL ON *.* TO rig;\n"
+            "GRANT ALL ON *.* TO rig WITH GRANT OPTION;\n"
             "DROP USER IF EXISTS root@localhost;\n"
         }
 
@@ -153,21 +201,19 @@ class MySQL(Recipe):
     def url(self, site: Site) -> str:
         return f"mysql://rig:{site.password}@{LOOPBACK}:{site.port}"
 
+    def resolve(self, url: str) -> str:
+        if {name.lower() for name, _ in urls.options(url)} & {"unix_socket", "socket"}:
+            raise ValueError("it names a socket, and the rig needs a host and a port")
+        return urls.flatten(url, self.default_port, without=_DIVERTING)
+
     def probe(self, url: str) -> tuple[str, str]:
         with connect(url, read_timeout=10) as connection, connection.cursor() as cursor:
             cursor.execute("SELECT VERSION()")
             (version,) = cursor.fetchone()
         return "MariaDB" if "MariaDB" in version else "MySQL", version.partition("-")[0]
 
-    @contextmanager
-    def namespace(self, server: Server, name: str) -> Iterator[Namespace]:
-        namespace = MySQLNamespace(server, name, urls.with_path(server.url, name))
-        with _cursor(server.url) as cursor:
-            cursor.execute(f"CREATE DATABASE {name}")
-        try:
-            yield namespace
-        finally:
-            namespace.drop()
+    def namespace(self, server: Server, name: str) -> AbstractContextManager[Namespace]:
+        return MySQLNamespace(server, name, urls.with_path(server.url, name)).lend()
 
 
 recipe = MySQL()

@@ -1,15 +1,17 @@
 """MinIO, or any S3 endpoint given as http://KEY:SECRET@HOST:PORT. A namespace is a bucket."""
 
 import json
+import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from typing import Any
 from urllib.parse import unquote_plus
 
 from rig.servers import urls
-from rig.servers.namespace import Namespace
-from rig.servers.recipe import LOOPBACK, Recipe, Site
-from rig.servers.server import Server
+from rig.servers.database import Database
+from rig.servers.recipe import Recipe, Site
+from rig.servers.server import Namespace, Server
+from rig.servers.urls import LOOPBACK
 
 _REGION = "us-east-1"
 
@@ -25,6 +27,8 @@ def connect(url: str, **options: Any) -> Any:
     config = Config(
         s3={"addressing_style": "path"},
         proxies={},
+        use_dualstack_endpoint=False,
+        use_fips_endpoint=False,
         connect_timeout=5,
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
@@ -55,10 +59,43 @@ def _separate(url: str) -> tuple[str, dict[str, str]]:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", options
 
 
-class S3Namespace(Namespace):
+class S3Namespace(Database):
     @property
     def bucket(self) -> str:
         return self.name.replace("_", "-")
+
+    @property
+    def place(self) -> str:
+        return self.bucket
+
+    def environment(self, url: str) -> dict[str, str]:
+        return {
+            **super().environment(url),
+            "RIG_S3_BUCKET": self.bucket,
+            "AWS_ENDPOINT_URL": url,
+            "AWS_ENDPOINT_URL_S3": url,
+            "AWS_ACCESS_KEY_ID": self.options["aws_access_key_id"],
+            "AWS_SECRET_ACCESS_KEY": self.options["aws_secret_access_key"],
+            "AWS_SESSION_TOKEN": "",
+            "AWS_REGION": self.options["region_name"],
+            "AWS_DEFAULT_REGION": self.options["region_name"],
+            "AWS_EC2_METADATA_DISABLED": "true",
+            # The user's own files could name another endpoint, and hold other keys.
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        }
+
+    def create(self) -> None:
+        self._client = connect(self.direct_url, **self.options)
+        self._client.create_bucket(Bucket=self.bucket)
+
+    def drop(self) -> None:
+        with closing(self._client) as client:
+            self.empty(client)
+            client.delete_bucket(Bucket=self.bucket)
+
+    def whereabouts(self, url: str) -> str:
+        return str(self._client.list_objects_v2(Bucket=self.bucket, MaxKeys=1)["Name"])
 
     def leftovers(self) -> list[str]:
         with closing(connect(self.direct_url, **self.options)) as client:
@@ -83,6 +120,8 @@ class S3(Recipe):
     name = "s3"
     driver = "boto3"
     default_port = 80
+    client_variables = ("AWS_*", "BOTO_CONFIG", "MINIO_*_KEY", "MINIO_ROOT_*", "MC_HOST_*")
+    password_variables = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
     executables = ("minio",)
     conda = ("minio-server=2025.01.20.14.49.07",)
     compose_port = 9000
@@ -122,21 +161,16 @@ class S3(Recipe):
 
         if (buckets := get("/")).status_code != 200:
             raise ConnectionError(f"listing buckets gave {buckets.status_code}: {buckets.text}")
+        if "ListAllMyBucketsResult" not in buckets.text:
+            # There the rig's buckets would be objects in the user's own.
+            raise ValueError("its host is that of one bucket; give the endpoint of the service")
         product = buckets.headers.get("Server", "S3")
         if product == "MinIO" and (about := get("/minio/admin/v3/info")).status_code == 200:
             return product, json.loads(about.content)["servers"][0]["version"]
         return product, None
 
-    @contextmanager
-    def namespace(self, server: Server, name: str) -> Iterator[Namespace]:
-        namespace = S3Namespace(server, name, *_separate(server.url))
-        with closing(connect(namespace.direct_url, **namespace.options)) as client:
-            client.create_bucket(Bucket=namespace.bucket)
-            try:
-                yield namespace
-            finally:
-                namespace.empty(client)
-                client.delete_bucket(Bucket=namespace.bucket)
+    def namespace(self, server: Server, name: str) -> AbstractContextManager[Namespace]:
+        return S3Namespace(server, name, *_separate(server.url)).lend()
 
 
 recipe = S3()
