@@ -78,7 +78,9 @@ class ServerFixtures:
         with ExitStack() as cleanup:
             namespace = cleanup.enter_context(server.namespace())
             if store in names("rig.faults.wire.dialects"):
-                proxy = cleanup.enter_context(Proxy(store, namespace.host, namespace.port))
+                proxy = cleanup.enter_context(
+                    Proxy(store, namespace.host, namespace.port, namespace=namespace)
+                )
                 namespace.proxy, namespace.url = proxy, namespace.url_via(proxy.port)
             test.stash.setdefault(NAMESPACES, []).append(namespace)
             yield namespace

@@ -42,7 +42,7 @@ class Stage:
         self.store_is_proxied = store in names("rig.faults.wire.dialects")
         proxied = self.namespaces if self.store_is_proxied else {"kafka": self.kafka}
         self.proxies = [
-            {n: on.enter_context(Proxy(n, s.host, s.port)) for n, s in proxied.items()}
+            {n: on.enter_context(Proxy(n, s.host, s.port, namespace=s)) for n, s in proxied.items()}
             for _ in range(instances)
         ]
 

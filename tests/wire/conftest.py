@@ -11,7 +11,8 @@ def tap():
     proxies = []
 
     def start(namespace):
-        proxy = stack.enter_context(Proxy(namespace.server.name, namespace.host, namespace.port))
+        address = namespace.host, namespace.port
+        proxy = stack.enter_context(Proxy(namespace.server.name, *address, namespace=namespace))
         proxies.append(proxy)
         return proxy, namespace.url_via(proxy.port)
 

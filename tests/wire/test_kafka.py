@@ -1,7 +1,9 @@
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
+import confluent_kafka
 import pytest
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
@@ -117,6 +119,28 @@ def test_commits_can_be_refused(clients):
         refused("kafka.EndTxn", lambda: producer.commit_transaction(30))
         == KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED
     )
+
+
+@pytest.mark.nightly
+def test_a_share_consumer_is_seen_to_read_and_to_acknowledge(kafka, tap):
+    proxy, url = tap(kafka)
+    topic = kafka.topic("t")
+    producer = Producer({"bootstrap.servers": kafka.direct_url})
+    settings = {"bootstrap.servers": url, "group.id": kafka.name, "fetch.wait.max.ms": 50}
+    with confluent_kafka.ShareConsumer(settings) as consumer:
+        consumer.subscribe([topic])
+        deadline, messages = time.monotonic() + 60, []
+        while not messages:  # A new share group starts at the end of the topic.
+            assert time.monotonic() < deadline
+            producer.produce(topic, b"value")
+            producer.flush(30)
+            messages = consumer.poll(0.1)
+        [cursor] = proxy.intake.cursors
+        assert cursor.given_at
+        assert cursor.first == messages[0].offset()
+        consumer.commit_sync()
+    assert {r.touches for r in proxy.requests if r.commit_like and r.touches} == {cursor.log}
+    assert "kafka.Other" not in proxy.counts
 
 
 def test_a_produce_that_wants_no_reply_does_not_shift_the_others(kafka, tap):

@@ -9,6 +9,7 @@ from rig.faults.wire.folding import Folding
 from rig.faults.wire.intake import Intake
 from rig.faults.wire.request import Role
 from rig.faults.wire.stream import Stream
+from rig.servers.namespace import Namespace
 
 LOOPBACK = "127.0.0.1"
 REFUSED = b"stream-rig refused this request on purpose"
@@ -46,6 +47,8 @@ class Shared:
     memory: dict[Any, Any] = field(default_factory=dict)
     fold: Folding = field(default_factory=Folding)
     intake: Intake = field(default_factory=Intake)
+    namespace: Namespace | None = None
+    """For a dialect that must look at the store in order to answer a request."""
 
 
 class Conversation(ABC):

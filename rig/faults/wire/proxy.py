@@ -16,6 +16,7 @@ from rig.faults.wire.request import WIRE_ACTIONS
 from rig.faults.wire.sequence import Sequence
 from rig.faults.wire.tap import Tap
 from rig.servers.discovery import find
+from rig.servers.namespace import Namespace
 
 
 class Proxy(Tap):
@@ -36,12 +37,13 @@ class Proxy(Tap):
         resource: str | None = None,
         fold: Folding | None = None,
         sequence: Sequence | None = None,
+        namespace: Namespace | None = None,
     ) -> None:
         self.dialect = dialect
         self._conversation: type[Conversation] = find("rig.faults.wire.dialects", dialect).Dialect
         super().__init__(resource or dialect, self._conversation.operations, sequence)
         self._address = (host, port)
-        self._shared = Shared(self._route, fold=fold or Folding())
+        self._shared = Shared(self._route, fold=fold or Folding(), namespace=namespace)
         self.intake = self._shared.intake
         self._lock = Lock()
         self._listeners: dict[tuple[str, int], socket.socket] = {}

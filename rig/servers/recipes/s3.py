@@ -38,12 +38,26 @@ def connect(url: str, **options: Any) -> Any:
 
 def uploads(client: Any, bucket: str) -> Iterator[tuple[str, str]]:
     """Yield the key and id of each unfinished upload. MinIO adds those of other buckets."""
+    return ((upload["Key"], upload["UploadId"]) for upload in _listed_uploads(client, bucket))
+
+
+def own_uploads(client: Any, bucket: str, prefix: str = "") -> Iterator[dict[str, Any]]:
+    """Yield the unfinished uploads that really are in this bucket, as boto3 describes them."""
+    for upload in _listed_uploads(client, bucket):
+        if upload["Key"].startswith(prefix):
+            where = {"Bucket": bucket, "Key": upload["Key"], "UploadId": upload["UploadId"]}
+            with suppress(client.exceptions.NoSuchUpload):
+                client.list_parts(**where, MaxParts=1)
+                yield upload
+
+
+def _listed_uploads(client: Any, bucket: str) -> Iterator[dict[str, Any]]:
     markers: dict[str, str] = {}
     while True:
         # XML cannot carry every key. Here boto3 does not decode them, not even to turn a page.
         page = client.list_multipart_uploads(Bucket=bucket, EncodingType="url", **markers)
         for upload in page.get("Uploads", []):
-            yield unquote_plus(upload["Key"]), upload["UploadId"]
+            yield {**upload, "Key": unquote_plus(upload["Key"])}
         if not page.get("IsTruncated"):
             return
         key = unquote_plus(page["NextKeyMarker"])
@@ -110,10 +124,7 @@ class S3Namespace(Database):
             client.delete_object(Bucket=self.bucket, Key=key)
 
     def _uploads(self, client: Any) -> Iterator[tuple[str, str]]:
-        for key, upload in uploads(client, self.bucket):
-            with suppress(client.exceptions.NoSuchUpload):
-                client.list_parts(Bucket=self.bucket, Key=key, UploadId=upload, MaxParts=1)
-                yield key, upload
+        return ((upload["Key"], upload["UploadId"]) for upload in own_uploads(client, self.bucket))
 
 
 class S3(Recipe):

@@ -74,10 +74,14 @@ def s3(payload):
     )
     ok = b"HTTP/1.1 200 OK\r\n"
     return [
-        (b"PUT /b/k HTTP/1.1\r\n" + sized + payload, ok + chunked, "PutObject"),
-        (b"HEAD /b/k HTTP/1.1\r\n\r\n", ok + sized, "HeadObject"),
-        (b"PUT /b/k?uploadId=1 HTTP/1.1\r\n" + chunked, ok + sized + payload, "UploadPart"),
-        (b"DELETE /b/k HTTP/1.1\r\n\r\n", b"HTTP/1.1 204 None\r\n\r\n", "DeleteObject"),
+        (b"PUT /b/k HTTP/1.1\r\nHost: h\r\n" + sized + payload, ok + chunked, "PutObject"),
+        (b"HEAD /b/k HTTP/1.1\r\nHost: h\r\n\r\n", ok + sized, "HeadObject"),
+        (
+            b"PUT /b/k?uploadId=1 HTTP/1.1\r\nHost: h\r\n" + chunked,
+            ok + sized + payload,
+            "UploadPart",
+        ),
+        (b"DELETE /b/k HTTP/1.1\r\nHost: h\r\n\r\n", b"HTTP/1.1 204 None\r\n\r\n", "DeleteObject"),
     ]
 
 

@@ -135,7 +135,7 @@ def frames_claiming(length):
         "mongo": struct.pack("<iiii", length, 1, 0, 2013),
         "cassandra": struct.pack("!BBhBi", 4, 0, 0, 7, length),
         "redis": b"*1\r\n$%d\r\n" % length,
-        "s3": b"PUT /b/k HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % length,
+        "s3": b"PUT /b/k HTTP/1.1\r\nHost: h\r\nContent-Length: %d\r\n\r\n" % length,
     }
 
 

@@ -19,7 +19,7 @@ def ask(talk, api, version, **known):
 
 def beside(talk):
     """Another connection through the same proxy."""
-    other = Talk("kafka")
+    other = Talk(type(talk.dialect).__module__.rpartition(".")[2])
     other.dialect.shared = talk.dialect.shared
     other.dialect.begin()
     return other

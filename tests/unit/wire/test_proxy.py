@@ -116,8 +116,8 @@ def test_a_kill_that_raises_is_no_proof(connect):
 
 def test_an_error_that_cannot_be_phrased_does_not_fire(connect):
     proxy, client, server = connect()
-    fault = proxy.arm("redis.GET", Action.ERROR)
-    carry(client, b"GET\r\n", server)
+    fault = proxy.arm("redis.MULTI", Action.ERROR)
+    carry(client, b"MULTI\r\n", server)
     assert not fault.fired
 
 

@@ -6,6 +6,7 @@ from threading import Lock
 from typing import Any, TypeAlias
 
 from rig.faults.wire.dialects._kafka_fields import Fields, Topic
+from rig.faults.wire.dialects._kafka_shares import NEWEST_SHARE_VERSION, SHARE_APIS
 
 # It loads its schemas through a deprecated call, once for each.
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -23,7 +24,10 @@ _READ_FROM = {
 _MODULES = {api: module for module, apis in _READ_FROM.items() for api in apis.split()}
 REQUESTS = {api: getattr(module, f"{api}Request") for api, module in _MODULES.items()}
 REPLIES = {api: getattr(module, f"{api}Response") for api, module in _MODULES.items()}
-NEWEST = {schema.API_KEY: schema.max_version for schema in REQUESTS.values()}
+NEWEST = {
+    **{schema.API_KEY: schema.max_version for schema in REQUESTS.values()},
+    **dict.fromkeys(SHARE_APIS.values(), NEWEST_SHARE_VERSION),
+}
 """By API key, the newest version that can be read."""
 
 _CLIENT_ID_AT = 8
@@ -35,16 +39,19 @@ def framed(message: bytes) -> bytes:
     return struct.pack("!i", len(message)) + message
 
 
+def _is_flexible(api: str, version: int) -> bool:
+    return api in SHARE_APIS or REQUESTS[api].flexible_version_q(version)
+
+
 def request_body(api: str, version: int, request: bytes) -> Fields:
     client_id_size = max(struct.unpack_from("!h", request, _CLIENT_ID_AT)[0], 0)
-    flexible = REQUESTS[api].flexible_version_q(version)
-    fields = Fields(request, _CLIENT_ID_AT + 2 + client_id_size, flexible)
+    fields = Fields(request, _CLIENT_ID_AT + 2 + client_id_size, _is_flexible(api, version))
     fields.tags()
     return fields
 
 
 def reply_body(api: str, version: int, reply: bytes) -> Fields:
-    fields = Fields(reply, 4, REPLIES[api].flexible_version_q(version))
+    fields = Fields(reply, 4, _is_flexible(api, version))
     if api != "ApiVersions":  # Its header has no tags, so that any client can read it.
         fields.tags()
     return fields

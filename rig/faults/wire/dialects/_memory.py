@@ -39,6 +39,10 @@ class Transactions:
             written, ended = self._latest.get(owner) or (frozenset(), False)
             self._latest.put(owner, (frozenset(names) if ended else written.union(names), False))
 
+    def has_ended(self, owner: Hashable) -> bool:
+        latest = self._latest.get(owner)
+        return latest is not None and latest[1]
+
     def end(self, owner: Hashable) -> frozenset[str]:
         """Return what it wrote. Until the next write, a retry gets the same answer."""
         with self._lock:

@@ -25,6 +25,7 @@ from rig.faults.wire.dialects._kafka_messages import (
     topics_of,
 )
 from rig.faults.wire.dialects._kafka_refusals import REFUSABLE, denial
+from rig.faults.wire.dialects._kafka_shares import SHARE_APIS, read_share_reply, read_share_request
 from rig.faults.wire.dialects._memory import Recent, Transactions
 from rig.faults.wire.folding import ANYTHING
 from rig.faults.wire.request import Role
@@ -50,6 +51,8 @@ _BY_ROLE = {
         71: "GetTelemetrySubscriptions",
         72: "PushTelemetry",
         75: "DescribeTopicPartitions",
+        76: "ShareGroupHeartbeat",
+        78: "ShareFetch",
         88: "StreamsGroupHeartbeat",
     },
     Role.READ: {
@@ -76,11 +79,11 @@ _BY_ROLE = {
         44: "IncrementalAlterConfigs",
         47: "OffsetDelete",
     },
-    Role.COMMIT: {8: "OffsetCommit", 26: "EndTxn"},
+    Role.COMMIT: {8: "OffsetCommit", 26: "EndTxn", 79: "ShareAcknowledge"},
 }
 _APIS = {key: (name, role) for role, names in _BY_ROLE.items() for key, name in names.items()}
 _OTHER = ("Other", Role.WRITE)
-_BLOCKING = ("Fetch", "JoinGroup", "SyncGroup")
+_BLOCKING = ("Fetch", "ShareFetch", "JoinGroup", "SyncGroup")
 _LINGERING = (
     *("CreateTopics", "DeleteTopics", "CreatePartitions", "DeleteRecords", "WriteTxnMarkers"),
     *("DeleteGroups", "OffsetDelete", "IncrementalAlterConfigs", "Other"),
@@ -91,6 +94,7 @@ _MAX_REQUEST = 1 << 28  # The start of a TLS handshake reads as a greater length
 _HEADER_SIZE = 10
 _API_VERSIONS = 18
 _NO_TAGS = b"\0"
+_EMPTY_ARRAY = b"\1"
 
 
 class Dialect(Conversation):
@@ -115,6 +119,11 @@ class Dialect(Conversation):
         call.lingers = api in _LINGERING
         if api == "Produce":
             self._note_produce(call, request_body(api, version, request))
+        elif api in SHARE_APIS:
+            body = request_body(api, version, request)
+            call.touches = self._names(read_share_request(body, api, version))
+            if call.touches:  # A fetch may carry acknowledgements too.
+                call.role = Role.COMMIT
         elif api in REQUESTS and api not in _WITHOUT_TOPICS:
             self._note(call, decode(REQUESTS[api], version, request_body(api, version, request)))
         if not call.answered:
@@ -177,6 +186,8 @@ class Dialect(Conversation):
             self.replies.skip(size)
         elif api == "Fetch":
             self._read_records(reply_body(api, version, self.replies.read(size)), version)
+        elif api in SHARE_APIS:
+            self._read_shares(reply_body(api, version, self.replies.read(size)), api, version)
         elif api in (*_WITH_ADDRESSES, "ApiVersions") or (api == "Produce" and version >= 10):
             self._rewrite(api, version, self.replies.read(size))
         else:
@@ -189,6 +200,15 @@ class Dialect(Conversation):
         # The last tags may say where a new leader is. Without them, the client asks for metadata.
         if version >= 16 and body.at < len(body.data) - len(_NO_TAGS):
             self.replies.replace(framed(body.data[: body.at] + _NO_TAGS))
+
+    def _read_shares(self, body: Fields, api: str, version: int) -> None:
+        # The broker chooses the position, so it shows only in the reply.
+        for topic, partition, offset in read_share_reply(body, api, version):
+            self.shared.intake.asked(self._name(topic), partition, offset)
+            self.shared.intake.given(self._name(topic), partition)
+        addresses_at = body.at
+        if body.length(4):
+            self.replies.replace(framed(body.data[:addresses_at] + _EMPTY_ARRAY + _NO_TAGS))
 
     def _rewrite(self, api: str, version: int, data: bytes) -> None:
         if api == "ApiVersions" and (any(data[4:6]) or version > NEWEST[_API_VERSIONS]):

@@ -6,6 +6,8 @@ from typing import Any
 import bson
 
 from rig.faults.wire.conversation import LOOPBACK, REFUSED, Call, Conversation
+from rig.faults.wire.dialects._memory import Transactions
+from rig.faults.wire.dialects._mongo_commands import collections_of, outputs_of, parse
 from rig.faults.wire.request import Role
 from rig.faults.wire.stream import Stream, Unreadable, checked
 
@@ -17,9 +19,11 @@ _READS = {
     *("find", "getMore", "aggregate", "count", "distinct", "explain", "abortTransaction"),
     *("listCollections", "listDatabases", "listIndexes", "collStats", "dbStats", "serverStatus"),
 }
-_OUT_OF_DISK = {"code": 14031, "codeName": "OutOfDiskSpace"}
-_CONFLICT = {"code": 112, "codeName": "WriteConflict", "errorLabels": ["TransientTransactionError"]}
-_IN_TRANSACTION = b"\x08autocommit\0\0"
+_INTERRUPTED = {"code": 11601, "codeName": "Interrupted"}
+_WRITE_CONFLICT = {"code": 112, "codeName": "WriteConflict"}
+_LOCK_TIMEOUT = {"code": 24, "codeName": "LockTimeout"}
+_EXPIRED = {"code": 251, "codeName": "NoSuchTransaction"}
+_TRANSIENT = {"errorLabels": ["TransientTransactionError"]}
 
 
 def _read(stream: Stream) -> bytes:
@@ -42,6 +46,17 @@ def _document(message: bytes) -> slice:
     return slice(at, at + struct.unpack_from("<i", message, at)[0])
 
 
+def _sequence(message: bytes, name: str) -> list[dict[str, Any]]:
+    """Decode an array that an OP_MSG carries beside its command, if it does."""
+    at, label = 20, name.encode() + b"\0"
+    while at + 4 < len(message):  # The last four bytes may be a checksum.
+        end = at + 1 + checked(struct.unpack_from("<i", message, at + 1)[0])
+        if message[at] and message.startswith(label, at + 5):
+            return bson.decode_all(message[at + 5 + len(label) : end])
+        at = end
+    return []
+
+
 def _flags(message: bytes) -> int:
     return message[16] if _HEADER.unpack_from(message)[3] == _OP_MSG else 0
 
@@ -51,31 +66,52 @@ def _message(number: int, answers: int, document: dict[str, Any], flags: int = 0
     return _HEADER.pack(_HEADER.size + len(body), number, answers, _OP_MSG) + body
 
 
+def _conflict(call: Call) -> dict[str, object]:
+    """Return what a busy server could answer to this request of a transaction."""
+    if call.operation == "commitTransaction":
+        return _EXPIRED
+    return _LOCK_TIMEOUT if call.role is Role.READ else _WRITE_CONFLICT
+
+
 class Dialect(Conversation):
     def begin(self) -> None:
         self._waiting: dict[int, Call] = {}
+        memory = self.shared.memory
+        self._transactions: Transactions = memory.setdefault("transactions", Transactions())
 
     def read_request(self) -> Call:
         message = _read(self.requests)
-        command = message[_document(message)]
-        name = command[5 : command.index(b"\0", 5)].decode()
+        command = parse(message[_document(message)])
+        name = next(iter(command))
         if name.lower() == "ismaster":
             name = "hello"
-        call = Call(name, self._role(name, command), answered=bool(_flags(message) & _MORE_TO_COME))
+        call = Call(name, Role.BACKGROUND, answered=bool(_flags(message) & _MORE_TO_COME))
         call.blocks = name in ("hello", "getMore")
-        call.refusable = call.role >= Role.WRITE and not call.answered
-        call.contended = _IN_TRANSACTION in command  # Outside one, the server retries by itself.
+        if name == "bulkWrite":
+            command.setdefault("nsInfo", _sequence(message, "nsInfo"))
+        if name not in _QUIET:
+            self._describe(call, command)
         if not call.answered:
             self._waiting[_HEADER.unpack_from(message)[1]] = call
         return call
 
-    def _role(self, name: str, command: bytes) -> Role:
-        if name in _QUIET:
-            return Role.BACKGROUND
-        if name in _READS and b"$out\0" not in command and b"$merge\0" not in command:
-            return Role.READ
-        in_transaction = _IN_TRANSACTION in command
-        return Role.WRITE if in_transaction and name != "commitTransaction" else Role.COMMIT
+    def _describe(self, call: Call, command: dict[str, Any]) -> None:
+        name, outputs = call.operation, outputs_of(command)
+        call.role = Role.READ if name in _READS and not outputs else Role.COMMIT
+        call.touches = set(map(self.shared.fold.name, outputs or collections_of(name, command)))
+        call.refusable = name != "abortTransaction" and not call.answered
+        if "autocommit" in command and "lsid" in command:
+            self._join_transaction(call, (command["lsid"].raw, command.get("txnNumber")))
+
+    def _join_transaction(self, call: Call, transaction: tuple[bytes, Any]) -> None:
+        # Only a transaction's requests invite a retry, since the server retries others by itself.
+        # A repeated commit does not: the first may have succeeded.
+        call.contended = not self._transactions.has_ended(transaction)
+        if call.operation in ("commitTransaction", "abortTransaction"):
+            call.touches = self._transactions.end(transaction)
+        elif call.role is Role.COMMIT:
+            call.role = Role.WRITE
+            self._transactions.write(transaction, call.touches)
 
     def read_reply(self) -> None:
         message = _read(self.replies)
@@ -106,11 +142,14 @@ class Dialect(Conversation):
 
     def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
         number = _HEADER.unpack_from(request)[1]
-        command = bson.decode(request[_document(request)])
-        error = _CONFLICT if transient else _OUT_OF_DISK
+        command = parse(request[_document(request)])
+        error = {**_conflict(call), **_TRANSIENT} if transient else _INTERRUPTED
         call.refusal = _message(0, number, {"ok": 0.0, "errmsg": REFUSED.decode(), **error})
-        if "autocommit" not in command:
-            return _message(number, 0, {"ping": 1, "$db": "admin"})
-        # Any failure aborts the transaction that it happens in.
-        session = {field: command[field] for field in ("lsid", "txnNumber", "autocommit")}
-        return _message(number, 0, {"abortTransaction": 1, **session, "$db": "admin"})
+        # Any failure ends the transaction or the cursor that it happens in.
+        if "autocommit" in command:
+            session = {field: command[field] for field in ("lsid", "txnNumber", "autocommit")}
+            return _message(number, 0, {"abortTransaction": 1, **session, "$db": "admin"})
+        if call.operation == "getMore":
+            cursor = {"killCursors": command["collection"], "cursors": [command["getMore"]]}
+            return _message(number, 0, {**cursor, "$db": command["$db"]})
+        return _message(number, 0, {"ping": 1, "$db": "admin"})

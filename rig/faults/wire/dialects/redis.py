@@ -1,70 +1,106 @@
 """Redis, in RESP2 and RESP3. A request is a command."""
 
+import hashlib
 from collections import deque
+from functools import lru_cache
 
 from rig.faults.wire.conversation import REFUSED, Call, Conversation
+from rig.faults.wire.dialects import _redis_commands as commands
+from rig.faults.wire.folding import ANYTHING
 from rig.faults.wire.request import Role
 from rig.faults.wire.stream import Unreadable, checked
 
-_QUIET = set("AUTH CLIENT COMMAND CONFIG ECHO HELLO INFO PING QUIT RESET SELECT TIME".split())  # noqa: SIM905
-_READS = set(
-    """
-    BITCOUNT BITPOS DBSIZE DISCARD DUMP EVAL_RO EVALSHA_RO EXISTS FCALL_RO GET GETBIT GETRANGE
-    HEXISTS HGET HGETALL HKEYS HLEN HMGET HSCAN HSTRLEN HVALS KEYS LINDEX LLEN LPOS LRANGE MGET
-    MULTI OBJECT PFCOUNT PTTL SCAN SCARD SCRIPT SDIFF SINTER SISMEMBER SMEMBERS SMISMEMBER SSCAN
-    STRLEN SUNION TTL TYPE UNWATCH WAIT WAITAOF WATCH XINFO XLEN XPENDING XRANGE XREAD XREVRANGE
-    ZCARD ZCOUNT ZMSCORE ZRANGE ZRANGEBYLEX ZRANGEBYSCORE ZRANK ZREVRANGE ZREVRANK ZSCAN ZSCORE
-    """.split()  # noqa: SIM905
-)
-_BLOCKING = set(
-    "BLMOVE BLMPOP BLPOP BRPOP BRPOPLPUSH BZMPOP BZPOPMAX BZPOPMIN XREAD XREADGROUP".split()  # noqa: SIM905
-)
-# After one of these, replies no longer match requests one for one.
-_SUBSCRIBING = {"MONITOR", "PSUBSCRIBE", "SSUBSCRIBE", "SUBSCRIBE"}
+_MAX_SCRIPTS = 32
+"""A client with more than this pastes values into its scripts, and the rest share one name."""
+
+
+@lru_cache(maxsize=512)
+def _name(command: bytes) -> str:
+    name = command.decode().upper().replace(".", "_").replace("-", "_")
+    if not name.isidentifier() or len(name) > 40:
+        raise Unreadable("a command has no name")
+    return name
 
 
 class Dialect(Conversation):
     def begin(self) -> None:
         self._waiting: deque[Call] = deque()
-        self._in_transaction = self._subscribed = False
+        self._queued: list[Call] | None = None
+        """The writes since MULTI, or None outside a transaction."""
+        self._subscribed = False
+        self._scripts: set[str] = self.shared.memory.setdefault("scripts", set())
+        fold = self.shared.fold
+        self._pattern = lru_cache(1024)(lambda key: fold.key(key.decode(errors="replace")))
 
     def read_request(self) -> Call | None:
-        if not (command := self._read_command()):
+        name, arguments = self._read_command()
+        if not name:
             return None
-        name = command.decode().upper().replace(".", "_").replace("-", "_")
-        if not name.isidentifier() or len(name) > 40:
-            raise Unreadable("a command has no name")
-        if name in _SUBSCRIBING:
+        if name in commands.SUBSCRIBING:
             self._subscribed = True
-        if self._subscribed and (name in _QUIET or name.endswith(("SUBSCRIBE", "MONITOR"))):
-            return Call(name, Role.BACKGROUND, answered=True)
         if self._subscribed:
+            if name in commands.QUIET or name.endswith(("SUBSCRIBE", "MONITOR")):
+                return Call(name, Role.BACKGROUND, answered=True)
             raise Unreadable("commands share a connection with a subscription")
+        call = self._execute() if name == "EXEC" else self._command(name, arguments)
         if name in ("MULTI", "EXEC", "DISCARD", "RESET"):
-            self._in_transaction = name == "MULTI"
-        if name in _QUIET or name in _READS:
-            call = Call(name, Role.BACKGROUND if name in _QUIET else Role.READ)
-        else:
-            call = Call(name, Role.WRITE if self._in_transaction else Role.COMMIT, refusable=True)
-        call.blocks = name in _BLOCKING
+            self._queued = [] if name == "MULTI" else None
         self._waiting.append(call)
         return call
 
-    def _read_command(self) -> bytes:
+    def _command(self, name: str, arguments: list[bytes]) -> Call:
+        if name in commands.QUIET:
+            return Call(name, Role.BACKGROUND)
+        call = Call(name, Role.COMMIT, refusable=name not in commands.NEVER_REFUSED)
+        call.blocks = name in commands.BLOCKING
+        call.note = name in commands.NEED_MEMORY
+        call.touches = touches = set(map(self._pattern, commands.keys_of(name, arguments)))
+        if name in commands.SCRIPTED and arguments:
+            touches.add(self._script(name, arguments[0]))
+        if name in commands.READS:
+            call.role = Role.READ
+        elif self._queued is not None:
+            call.role = Role.WRITE
+            self._queued.append(call)
+        return call
+
+    def _execute(self) -> Call:
+        writes = self._queued or []
+        call = Call("EXEC", Role.COMMIT if writes else Role.READ, refusable=True)
+        call.note = any(write.note for write in writes)
+        call.touches = {name for write in writes for name in write.touches}
+        return call
+
+    def _script(self, name: str, script: bytes) -> str:
+        if name.startswith("FCALL"):
+            return self.shared.fold.name(script.decode(errors="replace"))
+        if name.startswith("EVALSHA"):
+            digest = script.decode(errors="replace").lower()
+        else:
+            digest = hashlib.sha1(script, usedforsecurity=False).hexdigest()
+        if len(digest) == 40 and digest.isalnum() and len(self._scripts) < _MAX_SCRIPTS:
+            self._scripts.add(digest)
+        return f"script-{digest[:8] if digest in self._scripts else ANYTHING}"
+
+    def _read_command(self) -> tuple[str, list[bytes]]:
+        """Return its name, and at least those of its arguments that may be keys."""
         requests = self.requests
         first = requests.peek(1)
         if first != b"*":
             if not (first.isalpha() or first.isspace()):
                 raise Unreadable("a command is neither an array nor a line")
-            return requests.line().strip().partition(b" ")[0]
-        command, line = b"", requests.line
+            words = requests.line().split()
+            return _name(words[0]) if words else "", words[1:]
+        name, arguments, line = "", [], requests.line
         for index in range(checked(int(line()[1:]))):
             size = checked(int(line()[1:]))
-            if index:
-                requests.skip(size + 2)
+            if not index:
+                name = _name(requests.read(size + 2)[:-2])
+            elif index == 1 or name in commands.KEYS_ELSEWHERE:
+                arguments.append(requests.read(size + 2)[:-2])
             else:
-                command = requests.read(size + 2)[:-2]
-        return command
+                requests.skip(size + 2)
+        return name, arguments
 
     def read_reply(self) -> None:
         replies = self.replies
@@ -89,6 +125,11 @@ class Dialect(Conversation):
             self.answer(self._waiting.popleft())
 
     def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
-        call.refusal = b"-OOM " + REFUSED + b"\r\n"
-        # An unknown command dooms an open transaction, as a real refusal would.
-        return b"DISCARD\r\n" if call.operation == "EXEC" else b"REFUSED\r\n"
+        # What a full server would still run is refused as by one that is busy with a script.
+        needs_memory = call.note
+        error = (b"OOM " if needs_memory else b"BUSY ") + REFUSED + b"\r\n"
+        if call.operation == "EXEC":
+            call.refusal = b"-EXECABORT Transaction discarded because of: " + error
+            return b"DISCARD\r\n"
+        call.refusal = b"-" + error
+        return b"REFUSED\r\n"  # An unknown command dooms a transaction, as a real refusal does.
