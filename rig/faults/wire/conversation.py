@@ -9,7 +9,7 @@ from rig.faults.wire.folding import Folding
 from rig.faults.wire.intake import Intake
 from rig.faults.wire.request import Role
 from rig.faults.wire.stream import Stream
-from rig.servers.namespace import Namespace
+from rig.servers.server import Namespace
 
 LOOPBACK = "127.0.0.1"
 REFUSED = b"stream-rig refused this request on purpose"

@@ -16,7 +16,7 @@ from rig.faults.wire.request import WIRE_ACTIONS
 from rig.faults.wire.sequence import Sequence
 from rig.faults.wire.tap import Tap
 from rig.servers.discovery import find
-from rig.servers.namespace import Namespace
+from rig.servers.server import Namespace
 
 
 class Proxy(Tap):
