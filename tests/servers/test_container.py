@@ -1,11 +1,13 @@
 """What is particular to containers. `test_live.py` covers the rest, with `--servers container`."""
 
+import os
 import runpy
 import socket
 import subprocess
 import sys
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,9 @@ import yaml
 from rig.servers import Pool, ServerError, Unavailable
 from rig.servers.container import ContainerHost, connect_engine
 from rig.servers.image import built_image
+from rig.servers.install import locate
 from rig.servers.recipe import recipe_for, server_names
+from rig.servers.remote import RemoteKeeper
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -125,3 +129,65 @@ def test({stores}):
     while ours & {container["Id"] for container in engine.api.containers(all=True)}:
         assert time.monotonic() < deadline, "Waited 60 s for the containers to be removed."
         time.sleep(0.05)
+
+
+@pytest.fixture
+def failing_container(dead_engine, monkeypatch):
+    """Makes a pool whose engine has died since the pool chose a container for Redis."""
+    if not locate(recipe_for("redis")):
+        pytest.skip("needs `rig servers install redis`")
+    monkeypatch.delenv("RIG_REDIS_URL", raising=False)
+    with ExitStack() as cleanup:
+
+        def make(way=None):
+            pool = cleanup.enter_context(Pool(way, warm=False))
+            pool.directory.mkdir()
+            RemoteKeeper(pool.directory, "redis").spawn("container", os.getpid())
+            return pool
+
+        yield make
+
+
+def test_failed_container_gives_way_to_one_process_and_says_so(failing_container, caplog):
+    address = failing_container().address
+    with ThreadPoolExecutor() as threads:
+        servers = list(threads.map(lambda _: Pool.join(address).server("redis"), range(4)))
+    assert len({server.url for server in servers}) == 1
+    for server in servers:
+        assert "(process, as its container failed: " in str(server)
+        assert "the Docker engine did not answer" in str(server)
+    assert caplog.text.count("A local process takes the place of a container") == 1
+
+
+def test_container_that_was_asked_for_does_not_give_way(failing_container):
+    with pytest.raises(ServerError, match="the Docker engine did not answer"):
+        failing_container("container").server("redis")
+
+
+SHAKY = """
+from rig.servers.image import built_image
+from rig.servers.recipes import redis
+
+class Shaky(redis.Redis):
+    name, image = "shaky", built_image(redis.recipe)
+
+    def command(self, site):
+        in_container = site.bind == "0.0.0.0"
+        return ["sh", "-c", "echo wrong kernel; exit 1"] if in_container else super().command(site)
+
+recipe = Shaky()
+"""
+
+
+def test_server_that_exits_in_its_container_runs_as_a_process(engine, pytester):
+    pytester.makepyfile(shaky=SHAKY, test_it="def test(shaky): assert shaky.url")
+    (package := pytester.mkdir("shaky-1.dist-info")).joinpath("METADATA").write_text("Name: shaky")
+    (package / "entry_points.txt").write_text("[rig.servers.recipes]\nshaky = shaky\n")
+    result = pytester.runpytest_subprocess("--require-live")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["shaky: Redis * (process, as its container failed: wrong kernel)"])
+
+
+def test_mongo_overrides_the_images_setting_that_new_kernels_refuse(engine, mongo):
+    environment = container_at(engine, mongo.port).exec_run("cat /proc/1/environ").output
+    assert b"GLIBC_TUNABLES=glibc.pthread.rseq=1" in environment.split(b"\0")
