@@ -42,7 +42,7 @@ class AimedChecks(Contract):
     @check()
     def test_each_reply_lost(self, cycles: dict[str, Cycle]) -> None:
         """A request whose reply is lost is neither simply done again nor taken for no data."""
-        self._sweep(cycles, "drop-reply", self._worth_a_lost_reply)
+        WireSweep(self.trial, ["drop-reply", "error-after"], self._worth_a_lost_reply).run(cycles)
 
     @check()
     def test_each_request_late(self, cycles: dict[str, Cycle]) -> None:

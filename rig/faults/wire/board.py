@@ -62,6 +62,8 @@ class Board:
             request = Request(name, nth, number, connection, time.time(), *traits, *effect)
             if on_disk:
                 request = request._replace(on_disk=True, divisible=divisible)
+            if call.fails_after:
+                request = request._replace(fails_after=True)
             request = self._sequence.place(request)
             self.log.append(request)
             if self._outage and number and not self._outage.over:

@@ -36,6 +36,8 @@ class Call:
     """The tables, topics or keys that it uses, folded. A commit has those that it makes last."""
     lingers: bool = False
     """It is no commit, and yet its effect outlives the client, as an unfinished upload does."""
+    fails_after: bool = False
+    """The server can answer it with an error although it took effect, as after a timeout."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +92,10 @@ class Conversation(ABC):
 
         Sending a stand-in, and swapping its reply for `call.refusal`, keeps replies in order.
         """
+
+    def fail_after(self, call: Call) -> None:
+        """Set `call.refusal` for a call that `fails_after`. Clear it if the call really fails."""
+        raise NotImplementedError
 
     def answer(self, call: Call) -> None:
         if call.refusal:

@@ -19,6 +19,7 @@ _STORIES = {
     Action.HOLD: "kept waiting while {} was held back",
     Action.ERROR: "given an error for {}, which the server did not run",
     Action.TRANSIENT_ERROR: "given an error that invites a retry for {}, which did not run",
+    Action.ERROR_AFTER: "given an error for {}, although the server ran it",
     Action.OUTAGE: "disconnected at {}, and at every request for a while after it",
     Action.RESET: "reset before the server saw {}",
     Action.LATENCY: "slowed from {} on",

@@ -134,6 +134,12 @@ class Link:
                 transient = fault.action is Action.TRANSIENT_ERROR
                 self._deliver(call, self._conversation.refuse(call, request, transient))
                 fault.prove()
+            case Action.ERROR_AFTER:
+                self._conversation.fail_after(call)
+                if self._ask(call, request) and call.refusal:
+                    fault.prove()
+                else:
+                    fault.miss(f"the server did not carry out {fault.request}")
             case Action.HOLD:
                 self._hold(fault, call, request)
             case _:

@@ -13,6 +13,7 @@ class Action(StrEnum):
     HOLD = "hold"
     ERROR = "error"
     TRANSIENT_ERROR = "transient-error"
+    ERROR_AFTER = "error-after"
     OUTAGE = "outage"
     RESET = "reset"
     LATENCY = "latency"
@@ -76,6 +77,8 @@ class Request(NamedTuple):
     """Whether it is a file call. Its connection is then the thread that made it."""
     divisible: bool = False
     """Whether it is a write to a file that can be cut short."""
+    fails_after: bool = False
+    """Whether the proxy can let it take effect, and answer it with an error all the same."""
 
     @property
     def resource(self) -> str:
@@ -95,6 +98,8 @@ class Request(NamedTuple):
             return False
         if action == Action.SHORT_WRITE:
             return self.divisible
+        if action == Action.ERROR_AFTER:
+            return self.fails_after
         if action == Action.TRANSIENT_ERROR:
             return self.contended
         return self.refusable or action != Action.ERROR

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from rig.faults.wire.request import Role
 from rig.faults.wire.sql_builtins import writes_nothing
 from rig.faults.wire.sql_names import WRITE_VERBS, defined, listed, uses, words
-from rig.faults.wire.sql_tokens import CQL, POSTGRES, Syntax
+from rig.faults.wire.sql_tokens import CQL, MYSQL, POSTGRES, Syntax
 
 Name: TypeAlias = tuple[str, ...]
 """A table or a function, after its qualifiers."""
@@ -138,7 +138,8 @@ def _statement(tokens: tuple[bytes, ...], syntax: Syntax) -> Statement:
     if verb in _COMMITS:
         # Settling a transaction that is prepared cannot lose to another.
         return Statement(verb, Role.COMMIT, (), True, verb in ENDS_TRANSACTION, words=lowered)
-    if verb in _QUERIES or verb in _CHANGES:
+    # MySQL's DO is a SELECT with no result. Postgres's runs a block of code.
+    if verb in _QUERIES or verb in _CHANGES or (verb == "DO" and syntax is MYSQL):
         return _query(verb, tokens, lowered, syntax)
     if verb == "COPY":
         return _copy(tokens, lowered, syntax)

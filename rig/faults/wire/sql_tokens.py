@@ -58,11 +58,11 @@ def is_name(token: bytes) -> bool:
 
 def _syntax(comment: bytes, string: bytes, quoted: bytes, keeps_case: bool = False) -> Syntax:
     gap = rb"(?:\s++|%b)*+" % comment
-    value = rb"(?:%b|-?\d[\w.]*+|\$\d++|\?|(?i:null|true|false)\b)" % string
-    values = rb"%b(?:\s*+(?:,|\)\s*+,\s*+\()\s*+%b)*+" % (value, value)
-    dollar_quoted = rb"(\$\w*+\$).*?(?:\1|\Z)"
     part = rb"(?:%b|%b)" % (_WORD, quoted)
     name = rb"%b(?:\s*+\.\s*+%b)*+" % (part, part)
+    value = rb"(?:%b|-?\d[\w.]*+|\$\d++|\?|(?i:null|true|false)\b)(?:::%b)?+" % (string, name)
+    values = rb"%b(?:\s*+(?:,|\)\s*+,\s*+\()\s*+%b)*+" % (value, value)
+    dollar_quoted = rb"(\$\w*+\$).*?(?:\1|\Z)"
     token = rb"%b(?:%b|%b|(%b|@++[\w.$]*+|::|.)|\Z)" % (gap, values, dollar_quoted, name)
     head = rb"%b(?i:INSERT|REPLACE)\b(?:%b(?!(?i:VALUES?)\b)%b){1,5}+" % (gap, gap, name)
     return Syntax(re.compile(token, re.DOTALL), re.compile(head, re.DOTALL), keeps_case)

@@ -2,10 +2,15 @@
 
 import struct
 from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rig.faults.wire import sql
-from rig.faults.wire.conversation import REFUSED, Call, Conversation
+from rig.faults.wire.conversation import Call, Conversation
+from rig.faults.wire.dialects import _mysql_fields as fields
+from rig.faults.wire.dialects._mysql_session import Failure, MysqlSession
 from rig.faults.wire.request import Role
+from rig.faults.wire.sql_session import Naming, merged
 from rig.faults.wire.sql_tokens import MYSQL
 from rig.faults.wire.stream import Stream, Unreadable, checked
 
@@ -13,13 +18,43 @@ _FULL = 0xFFFFFF
 _COMPRESS, _PROTOCOL_41, _SSL, _NO_EOF, _ZSTD, _ATTRIBUTES = (
     1 << n for n in (5, 9, 11, 24, 26, 27)
 )
-_IN_TRANSACTION, _AUTOCOMMIT, _MORE_RESULTS, _CURSOR = 1, 2, 8, 64
-_QUERY, _PING, _CHANGE_USER, _PREPARE, _EXECUTE, _CLOSE, _FETCH = 3, 14, 17, 22, 23, 25, 28
+_MORE_RESULTS, _CURSOR = 8, 64
+_INIT_DB, _QUERY, _PING, _CHANGE_USER, _PREPARE, _EXECUTE = 2, 3, 14, 17, 22, 23
+_CLOSE, _RESET_STATEMENT, _FETCH, _RESET = 25, 26, 28, 31
 _UNANSWERED = (1, 24, _CLOSE)
-_ONE_PACKET = {2: "InitDB", 9: "Statistics", _PING: "Ping", 26: "Reset", 27: "Option", 31: "Reset"}
+_ONE_PACKET = {
+    _INIT_DB: "InitDB",
+    9: "Statistics",
+    _PING: "Ping",
+    27: "Option",
+    _RESET_STATEMENT: "Reset",
+    _RESET: "Reset",
+}
 _OK, _LOCAL_FILE, _EOF, _ERROR = b"\0", b"\xfb", b"\xfe", b"\xff"
-_DISK_FULL, _DEADLOCK = struct.pack("<H6s", 1021, b"#HY000"), struct.pack("<H6s", 1213, b"#40001")
-_UNKNOWN = sql.Statement("Execute", Role.WRITE)
+
+
+@dataclass(slots=True)
+class _Prepared:
+    statement: sql.Statement
+    parameters: int = 0
+    lost_types: bytes = b""
+    """The types of its parameters, if they came with an execution that the server never saw."""
+
+
+@dataclass(slots=True)
+class _Reply:
+    """What a call waits for."""
+
+    command: int
+    prepared: _Prepared | None = None
+    upload: Call | None = None
+    error: bytes = b""
+    """Takes the place of the last packet."""
+    overrides_error: bool = False
+    hidden: int = 0
+    """How many packets come first, for commands that the client did not send."""
+    hidden_after: int = 0
+    renumbered_by: int = 0
 
 
 def _packet(payload: bytes, sequence: int = 0) -> bytes:
@@ -37,18 +72,21 @@ def _read_packet(stream: Stream) -> bytes:
     return payload
 
 
-def _after_integer(payload: bytes, at: int) -> int:
-    return at + {0xFC: 3, 0xFD: 4, 0xFE: 9}.get(payload[at], 1)
-
-
 class Dialect(Conversation):
     def begin(self) -> None:
         self._capabilities = 0
-        self._status = _AUTOCOMMIT
-        self._waiting: deque[tuple[int, Call]] = deque()
-        self._prepared: dict[bytes, sql.Statement] = {}
-        self._newest = _UNKNOWN
+        self._session = MysqlSession(self.shared)
+        self._waiting: deque[Call] = deque()
+        self._prepared: dict[bytes, _Prepared] = {}
+        self._newest_prepared = _Prepared(sql.UNKNOWN)
         self._upload: Call | None = None
+        # The latest reply had a status or the code of an error, until the session has adopted it.
+        self._status: int | None = None
+        self._error_code = 0
+        # The newest request, for `refuse`: its payload, the statement that names it, the place of
+        # that statement, and the XA branch that was open before it.
+        self._payload = b""
+        self._named_by = sql.UNKNOWN, 0, b""
 
     def read_request(self) -> Call | None:
         header = self.requests.peek(4)
@@ -65,73 +103,142 @@ class Dialect(Conversation):
             if command == _CLOSE:
                 self._prepared.pop(payload[1:5], None)
             return None
-        call = self._name(command, payload)
-        self._waiting.append((command, call))
+        if not self._waiting:
+            self._adopt_status()
+        self._payload = payload
+        reply = _Reply(command)
+        return self._expect(self._name(reply, payload), reply)
+
+    def _expect(self, call: Call, reply: _Reply) -> Call:
+        call.note = reply
+        self._waiting.append(call)
         return call
+
+    def _adopt_status(self) -> None:
+        if self._status is None:
+            self._session.adopt_error(self._error_code)
+        else:
+            self._session.adopt(self._status)
+        self._status, self._error_code = None, 0
 
     def _read_handshake(self, header: bytes) -> Call:
         if header[3] != 1 or header[2]:
             raise Unreadable("the first packet is no handshake")
-        self._capabilities = int.from_bytes(_read_packet(self.requests)[:4], "little")
+        payload = _read_packet(self.requests)
+        self._capabilities = int.from_bytes(payload[:4], "little")
         if self._capabilities & (_SSL | _COMPRESS | _ZSTD | _PROTOCOL_41) != _PROTOCOL_41:
             raise Unreadable("the client asked for TLS or compression")
-        call = Call("Handshake", Role.BACKGROUND)
-        self._waiting.append((_CHANGE_USER, call))
-        return call
+        self._use(fields.database(payload).decode(errors="replace"))
+        return self._expect(Call("Handshake", Role.BACKGROUND), _Reply(_CHANGE_USER))
 
-    def _name(self, command: int, payload: bytes) -> Call:
+    def _use(self, database: str) -> None:
+        self._session.naming = Naming(self.shared, database)
+
+    @property
+    def _attributes(self) -> bool:
+        return bool(self._capabilities & _ATTRIBUTES)
+
+    def _name(self, reply: _Reply, payload: bytes) -> Call:
+        command = reply.command
         if command == _QUERY:
-            text = payload[1:]
-            if self._capabilities & _ATTRIBUTES:
-                text = b"QUERY" if text[0] else text[2:]  # Attributes hide where the text starts.
-            return self._run(sql.weightiest(sql.statements(text, MYSQL)))
+            text = payload[fields.text_start(payload, self._attributes) :]
+            return self._run(sql.statements(text, MYSQL), reply)
         if command == _EXECUTE:
             # MariaDB's clients may execute the newest statement before they know its id.
-            return self._run(self._prepared.get(payload[1:5], self._newest))
+            reply.prepared = self._prepared.get(payload[1:5], self._newest_prepared)
+            if reply.prepared.lost_types:
+                self._restore_types(reply.prepared, payload)
+            return self._run([reply.prepared.statement], reply)
         if command == _PREPARE:
-            self._newest = sql.weightiest(sql.statements(payload[1:], MYSQL))
-            return Call("Prepare", Role.BACKGROUND, note=self._newest)
+            statement = sql.statements(payload[1:], MYSQL)[0]
+            reply.prepared = self._newest_prepared = _Prepared(statement)
+            return Call("Prepare", Role.BACKGROUND)
         if command == _FETCH:
             return Call("Fetch", Role.READ)
+        if command == _INIT_DB:
+            self._use(payload[1:].decode(errors="replace"))
+        if command in (_CHANGE_USER, _RESET):
+            self._session.end()
         if command == _CHANGE_USER:
             return Call("Handshake", Role.BACKGROUND)
         if command in _ONE_PACKET:
             return Call(_ONE_PACKET[command], Role.BACKGROUND)
         raise Unreadable(f"command {command} is not known")
 
-    def _run(self, statement: sql.Statement) -> Call:
-        role = statement.role
-        if role is Role.WRITE and self._status & (_IN_TRANSACTION | _AUTOCOMMIT) == _AUTOCOMMIT:
-            role = Role.COMMIT
-        contended = statement.contended
-        return Call(statement.verb, role, refusable=role >= Role.WRITE, contended=contended)
+    def _run(self, found: Sequence[sql.Statement], reply: _Reply) -> Call:
+        calls, branches = [], []
+        for index, statement in enumerate(found):
+            if failure := self._session.after_deadlock(statement):
+                reply.overrides_error = True
+                self.requests.replace(self._stand_in(failure, index, reply, self.requests.take()))
+                return Call(statement.verb, Role.READ)
+            branches.append(self._session.branch)
+            calls.append(self._session.run(statement))
+            if statement.verb == "USE" and statement.names:
+                self._use(statement.names[0][-1])
+        call, index = merged(calls)
+        self._named_by = found[index], index, branches[index]
+        reply.upload = (
+            Call("LoadDone", call.role, touches=call.touches) if call.operation == "LOAD" else None
+        )
+        if reply.upload and b"local" in found[index].words:
+            call.role = Role.WRITE  # Nothing lasts until the client has sent the file.
+        return call
+
+    def _restore_types(self, prepared: _Prepared, payload: bytes) -> None:
+        """A client sends the types of its parameters once, and counts on the server having them."""
+        where = fields.bound_types(payload, prepared.parameters, self._attributes)
+        if payload[where] == b"\0" and len(payload) + len(prepared.lost_types) < _FULL:
+            self._payload = payload[: where.start] + prepared.lost_types + payload[where.stop :]
+            self.requests.replace(_packet(self._payload))
+        prepared.lost_types = b""
 
     def read_reply(self) -> None:
+        sequence = self.replies.peek(4)[3]
         first = _read_packet(self.replies)
         if not self._waiting:  # The greeting, or a last word before the server hangs up.
             return
-        command, call = self._waiting[0]
-        kind = first[:1]
-        if kind == _ERROR or command in _ONE_PACKET:
+        call = self._waiting[0]
+        reply: _Reply = call.note
+        command, kind = reply.command, first[:1]
+        if reply.hidden:
+            reply.hidden -= 1
+            self.replies.take()
+            return
+        if kind == _ERROR:
+            self._read_error(first)
+        elif command in _ONE_PACKET:
             pass
         elif command == _CHANGE_USER:
             if kind != _OK:
                 return
             self._read_status(first)
-        elif command == _PREPARE:
-            self._read_prepared(first, call)
+        elif reply.prepared and command == _PREPARE:
+            self._read_prepared(first, reply.prepared)
         elif kind == _LOCAL_FILE and command == _QUERY:
-            self._upload = Call("LoadDone", call.role)
-            self._waiting[0] = (command, self._upload)
+            upload = reply.upload or Call("LoadDone", call.role)
+            upload.note = _Reply(command)
+            self._upload = self._waiting[0] = upload
             self.answer(call)
             return
         elif self._read_result(first, command) & _MORE_RESULTS:
             return
+        # If a statement before the stand-in has really failed, the client is told of that.
+        if reply.error and (kind == _OK or (kind == _ERROR and reply.overrides_error)):
+            call.refusal = _packet(reply.error, sequence + reply.renumbered_by)
+        for _ in range(reply.hidden_after):
+            call.refusal = call.refusal or self.replies.take()
+            if (extra := _read_packet(self.replies))[:1] == _OK:
+                self._read_status(extra)
         self._waiting.popleft()
         self.answer(call)
 
-    def _read_prepared(self, first: bytes, call: Call) -> None:
-        self._prepared[first[1:5]] = call.note
+    def _read_error(self, payload: bytes) -> None:
+        self._status, self._error_code = None, int.from_bytes(payload[1:3], "little")
+
+    def _read_prepared(self, first: bytes, prepared: _Prepared) -> None:
+        self._prepared[first[1:5]] = prepared
+        prepared.parameters = int.from_bytes(first[7:9], "little")
         for count in struct.unpack_from("<HH", first, 5):
             for _ in range(count + (count and not self._capabilities & _NO_EOF)):
                 _read_packet(self.replies)
@@ -153,6 +260,7 @@ class Dialect(Conversation):
                 return self._read_status(payload) | 1 << 16  # Not zero, which stands for an error.
             self._skip_rows()
             payload = _read_packet(self.replies)
+        self._read_error(payload)
         return 0
 
     def _skip_rows(self) -> None:
@@ -169,14 +277,33 @@ class Dialect(Conversation):
 
     def _read_status(self, payload: bytes) -> int:
         plain_eof = payload[:1] == _EOF and not self._capabilities & _NO_EOF
-        at = 3 if plain_eof else _after_integer(payload, _after_integer(payload, 1))
-        self._status = int.from_bytes(payload[at : at + 2], "little")
-        return self._status
+        at = 3 if plain_eof else fields.integer(payload, fields.integer(payload, 1)[1])[1]
+        status = self._status = int.from_bytes(payload[at : at + 2], "little")
+        return status
 
     def refuse(self, call: Call, request: bytes, transient: bool) -> bytes:
-        packets = len(request) // (_FULL + 4) + 1
-        call.refusal = _packet(_ERROR + (_DEADLOCK if transient else _DISK_FULL) + REFUSED, packets)
-        # A failed statement leaves its transaction open. A deadlock or a failed commit does not.
-        text = b"ROLLBACK" if transient or call.operation == "COMMIT" else b"DO 0"
-        attributes = b"\0\1" if self._capabilities & _ATTRIBUTES else b""
-        return _packet(bytes([_QUERY]) + attributes + text)
+        statement, index, branch = self._named_by
+        failure = self._session.refuse(statement, call, branch, transient)
+        return self._stand_in(failure, index, call.note, request)
+
+    def _stand_in(self, failure: Failure, index: int, reply: _Reply, request: bytes) -> bytes:
+        """Return the commands that take the place of a request from its statement at `index` on."""
+        payload, texts, commands = self._payload, list(failure.stand_ins), []
+        if prepared := reply.prepared:
+            # An execution that fails still uses up its long values, and leaves its types behind.
+            commands.append(bytes([_RESET_STATEMENT]) + payload[1:5])
+            types = payload[fields.bound_types(payload, prepared.parameters, self._attributes)]
+            prepared.lost_types = types if len(types) > 1 else b""
+        elif index:
+            text = payload[fields.text_start(payload, self._attributes) :]
+            # The first stand-in ends the client's own query, and the rest follow it unseen.
+            texts[0] = sql.text_before(text, index, MYSQL) + texts[0]
+        no_attributes = b"\0\1" * self._attributes
+        commands += [bytes([_QUERY]) + no_attributes + text for text in texts]
+        reply.error = failure.error
+        if index:
+            reply.hidden_after = len(commands) - 1
+        else:
+            reply.hidden = len(commands) - 1
+        reply.renumbered_by = len(request) // (_FULL + 4)
+        return b"".join(map(_packet, commands))
