@@ -5,19 +5,26 @@ import reprlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from decimal import Decimal
+from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import Any
 
 from rig.connector import Record
+from rig.oracle.equality import columns, spelling
 
 _EXAMPLES = 5
+_PLAIN = {str, int, bytes, type(None)}
+"""The types whose own equality is exact."""
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 90
 
 
 class Item(tuple[Hashable, ...]):
-    """Any record, made countable. A Record equals the (key, value) row that a driver returns."""
+    """Any record, made countable. A Record equals the (key, value) row that a driver returns.
+
+    What JSON can hold is equal as the oracle has it. Any other value keeps its own equality.
+    """
 
     record: Any
 
@@ -26,26 +33,39 @@ class Item(tuple[Hashable, ...]):
         if isinstance(record, Record) and type(record.key) is type(record.value) is str:
             item = cls((record.key, record.value))
         else:
-            frozen = _freeze(record)
+            frozen = _freeze(record, depth=0)
             item = cls(frozen if isinstance(frozen, tuple) else (frozen,))
         item.record = record
         return item
 
 
-def _freeze(value: Any) -> Hashable:
-    if value is None or isinstance(value, str):
-        return value
+@dataclasses.dataclass(frozen=True, slots=True)
+class _Spelt:
+    """A boolean or a fraction, which Python would take for an integer of the same value."""
+
+    text: bytes
+
+
+def _freeze(value: Any, depth: int) -> Hashable:
+    """A record has depth 0, and its own fields have depth 1."""
+    if type(value) in _PLAIN or isinstance(value, str):
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, (int, float, Decimal)):
+        text = spelling(value, nested=depth > 1)
+        return int(text) if text.lstrip(b"-").isdigit() else _Spelt(text)
     if isinstance(value, (list, tuple)):
-        return tuple(map(_freeze, value))
+        return tuple(_freeze(inner, depth + 1) for inner in value)
     if isinstance(value, Mapping):
-        return frozenset((key, _freeze(inner)) for key, inner in value.items())
-    if isinstance(value, set):
-        return frozenset(value)
+        is_row = depth == 0 and all(isinstance(name, str) for name in value)
+        fields = (columns(value) if is_row else value).items()
+        return frozenset((name, _freeze(v, depth + 1)) for name, v in fields if v is not None)
+    if isinstance(value, (set, frozenset)):
+        return frozenset(_freeze(inner, depth + 1) for inner in value)
     if isinstance(value, (bytearray, memoryview)):
         return bytes(value)
     if dataclasses.is_dataclass(value):
-        return tuple(_freeze(getattr(value, field.name)) for field in dataclasses.fields(value))
-    return value if isinstance(value, Hashable) else _freeze(vars(value))
+        return _freeze([getattr(value, field.name) for field in dataclasses.fields(value)], depth)
+    return value if isinstance(value, Hashable) else _freeze(vars(value), depth)
 
 
 def tally(records: Iterable[Any]) -> Counter[Item]:
@@ -108,10 +128,10 @@ class Output(ABC):
     def judge(self, seen: Sequence[Any]) -> Defects:
         # A sweep judges all earlier cases' rows again, so the usual outcome is found in C.
         kinds = set(map(type, seen))
-        rows = map(attrgetter("key", "value"), seen) if kinds == {Record} else seen
-        with suppress(TypeError):  # A row may hold a list.
-            if kinds in ({Record}, {tuple}) and dict.__eq__(Counter(rows), self._acknowledged()):
-                return Defects()
+        rows = list(map(attrgetter("key", "value"), seen)) if kinds == {Record} else seen
+        plain = kinds in ({Record}, {tuple}) and set(map(type, chain.from_iterable(rows))) <= _PLAIN
+        if plain and dict.__eq__(Counter(rows), self._acknowledged()):
+            return Defects()
         return self._defects(seen)
 
     @abstractmethod

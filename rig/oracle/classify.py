@@ -11,18 +11,19 @@ In the SQL, key columns are k0, k1..., expected values e0, e1... and observed va
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 
-import duckdb
-
-from rig.oracle.columns import Column, Pairing
-from rig.oracle.database import Database, literal
+from rig.oracle.columns import Pairing
+from rig.oracle.database import Database, reading
+from rig.oracle.equality import folded
 from rig.oracle.findings import DEFECTS, EXAMPLES, Comparison, Example
+from rig.oracle.formats.json_lines import OTHER_FIELDS
 from rig.oracle.rows import BadInput
-from rig.oracle.tables import OTHER_FIELDS, Table, folded
+from rig.oracle.tables import Side
 
 _BUCKETS = 8192
+_SMALL_BYTES = 2**20
 _VARIANTS = 3  # Distinct rows of an identity in an example.
 _SHOWN = 500  # Characters of a value in an example.
 _AS_WRITTEN = "Values are compared as they are written."
@@ -32,25 +33,8 @@ def _list(*parts: Iterable[str]) -> str:
     return ", ".join(item for part in parts for item in part)
 
 
-@contextmanager
-def reading(label: str) -> Iterator[None]:
-    """Turn DuckDB's complaints about a file into ours."""
-    try:
-        yield
-    except duckdb.Error as error:
-        # A damaged Parquet page raises the base class itself.
-        if type(error) not in (duckdb.Error, duckdb.InvalidInputException):
-            raise
-        reason = str(error).splitlines()[0]
-        if "state machine" in reason:
-            reason = "it mixes line endings. Save it with LF or CRLF throughout."
-        elif "maximum_object_size" in reason:
-            reason = "a line is over the limit of 16 MB."
-        raise BadInput(f"Cannot read {label}: {reason}") from error
-
-
 class Classifier:
-    def __init__(self, database: Database, expected: Table, observed: Table, pairing: Pairing):
+    def __init__(self, database: Database, expected: Side, observed: Side, pairing: Pairing):
         self._database, self._expected, self._observed = database, expected, observed
         self._keys, self._values, self._notes = pairing.keys, pairing.values, pairing.notes
         self._k = [f"k{n}" for n in range(len(self._keys))]
@@ -58,14 +42,19 @@ class Classifier:
         self._o = [f"o{n}" for n in range(len(self._values))]
         self._key = _list(self._k)
         columns = [*self._keys, *self._values]
-        for view, table, values, aliases in (
+        for view, side, values, aliases in (
             ("expected", expected, [c.expected for c in columns], self._k + self._e),
             ("observed", observed, [c.observed for c in columns], self._k + self._o),
         ):
-            named = [f"{value} AS {alias}" for value, alias in zip(values, aliases, strict=True)]
-            database.query(
-                f"CREATE VIEW {view} AS SELECT broken, {_list(named)} FROM {table.source()}"
-            )
+            with reading(side.label):
+                rows = " UNION ALL ".join(
+                    f"SELECT broken, {_list(value[n] for value in values)} FROM {table.source()}"
+                    for n, table in enumerate(side.tables)
+                )
+                # Each query of a view plans its reading anew, which costs more than a small copy.
+                relation = "TABLE" if side.size < _SMALL_BYTES else "VIEW"
+                names = _list(["broken"], aliases)
+                database.query(f"CREATE OR REPLACE {relation} {view} ({names}) AS {rows}")
 
     def classify(self, sums: Sequence[str], may_lack: Mapping[str, int]) -> Comparison:
         with reading(self._expected.label):
@@ -91,7 +80,8 @@ class Classifier:
         [(overcounted,)] = self._database.query("SELECT count(*) FROM defects WHERE overcounted")
         observed_rows += broken - flagged
         expected_rows -= absent - defects["missing"]  # Those that it may lack, and does.
-        differing, notes = self._differences() if any(defects.values()) else ([], [])
+        wrong_value = bool(defects["conflicting"] or defects["incorrect"])
+        differing, notes = self._differences(wrong_value) if any(defects.values()) else ([], [])
         missing = {_loose_parts(e.identity): e.identity for e in examples["missing"]}
         notes += [
             f"The key {' is not '.join(_told_apart(twin, e.identity))}. {_AS_WRITTEN}"
@@ -107,7 +97,7 @@ class Classifier:
         label = self._expected.label
         [(rows, hashes)] = self._database.step(
             "Checking the expected keys",
-            f"""CREATE TEMP TABLE buckets AS
+            f"""CREATE OR REPLACE TEMP TABLE buckets AS
                 SELECT h % {_BUCKETS} AS bucket, sum(copies) AS size, count(*) AS hashes
                 FROM (SELECT hash({self._key}) AS h, count(*) AS copies FROM expected GROUP BY h)
                 GROUP BY bucket;
@@ -117,12 +107,12 @@ class Classifier:
             self._refuse_broken_expected("SELECT count(*) FROM expected WHERE broken")
             for identity, copies in self._database.step(
                 "Looking for a repeated key",
-                f"""SELECT {self._row()}, count(*) FROM expected GROUP BY {self._key}
+                f"""SELECT {self._cells()}, count(*) FROM expected GROUP BY {self._key}
                     HAVING count(*) > 1 ORDER BY {self._key} LIMIT 1""",
             ):
                 raise BadInput(
-                    f"The key must be unique in {label}, but {copies} rows have {identity}. "
-                    "Name more key columns, or remove the repeats."
+                    f"The key must be unique in {label}, but {copies} rows have "
+                    f"{self._row(identity)}. Name more key columns, or remove the repeats."
                 )
         return int(rows)
 
@@ -136,39 +126,45 @@ class Classifier:
     def _set_aside_wrong_rows(self) -> None:
         """Make `joined`: each distinct row that is not right, and a count of the rest by bucket."""
         same = [f"{e} IS NOT DISTINCT FROM {o}" for e, o in zip(self._e, self._o, strict=True)]
-        either = {k: f"coalesce(o.{k}, e.{k})" for k in self._k}
-        keys = [f"CASE WHEN NOT good THEN {either[k]} END AS {k}" for k in self._k]
-        values = [f"CASE WHEN NOT good THEN {v} END AS {v}" for v in self._e + self._o]
+        keys = [f"coalesce(o.{k}, e.{k}) AS {k}" for k in self._k]
+        unless_good = (
+            f"CASE WHEN NOT good THEN {c} END AS {c}" for c in self._k + self._e + self._o
+        )
+        # `good` has a query of its own, or DuckDB would copy it into each column that uses it.
         self._database.step(
             "Comparing",
-            f"""CREATE TEMP TABLE joined AS
+            f"""CREATE OR REPLACE TEMP TABLE joined AS
                 SELECT *, count(*) AS copies FROM (
-                    SELECT o.broken IS NOT NULL AS seen, e.broken IS NOT NULL AS wanted,
-                        coalesce(o.broken, e.broken) AS broken,
-                        {" AND ".join(["seen", "wanted", "NOT e.broken", *same])} AS good,
-                        hash({_list(either.values())}) % {_BUCKETS} AS bucket,
-                        {_list(keys, values)}
-                    FROM observed o FULL JOIN expected e
-                    ON {self._same_key("o", "e")} AND o.broken = e.broken
+                    SELECT seen, wanted, broken, good, hash({self._key}) % {_BUCKETS} AS bucket,
+                        {_list(unless_good)}
+                    FROM (
+                        SELECT o.broken IS NOT NULL AS seen, e.broken IS NOT NULL AS wanted,
+                            coalesce(o.broken, e.broken) AS broken,
+                            {" AND ".join(["seen", "wanted", "NOT e.broken", *same])} AS good,
+                            {_list(keys, self._e, self._o)}
+                        FROM observed o FULL JOIN expected e
+                        ON {self._same_key("o", "e")} AND o.broken = e.broken
+                    )
                 ) GROUP BY ALL;
-                CREATE VIEW wrong AS FROM joined WHERE NOT good AND NOT broken""",
+                CREATE OR REPLACE VIEW wrong AS
+                SELECT *, rowid AS place FROM joined WHERE NOT good AND NOT broken""",
         )
 
     def _find_repeats(self) -> None:
         """Make `repeats`: the distinct rows of each identity that may be there more than once."""
         # An expected row comes out of the join once, unless several observed rows have its key.
         [(any_repeats,)] = self._database.query("""
-            CREATE TEMP TABLE overfull AS
+            CREATE OR REPLACE TEMP TABLE overfull AS
                 SELECT bucket FROM joined JOIN buckets USING (bucket) WHERE wanted
                 GROUP BY bucket, size HAVING sum(copies) > size;
             SELECT count(*) > 0 FROM overfull""")
         self._database.step(
             "Finding repeated rows",
-            f"""CREATE TEMP TABLE suspects AS
+            f"""CREATE OR REPLACE TEMP TABLE suspects AS
                 SELECT {_list(self._k, self._o)} FROM observed
                 WHERE {any_repeats} AND NOT broken
                     AND hash({self._key}) % {_BUCKETS} IN (FROM overfull);
-                CREATE TEMP TABLE repeats AS
+                CREATE OR REPLACE TEMP TABLE repeats AS
                 SELECT *, count(*) AS copies FROM suspects WHERE hash({self._key}) IN (
                     SELECT hash({self._key}) AS h FROM suspects GROUP BY h HAVING count(*) > 1
                 ) GROUP BY ALL;
@@ -178,20 +174,19 @@ class Classifier:
     def _name_defects(self, sums: Sequence[str], may_lack: Mapping[str, int]) -> None:
         """Make `defects`: each defective identity with its class."""
         no_less = [
-            f"coalesce(try_cast({o} AS DOUBLE) > try_cast({e} AS DOUBLE), false) OR {same}"
-            if column.name in sums
-            else same
+            f"{_greater(o, e)} OR {same}" if folded(column.name) in map(folded, sums) else same
             for column, e, o in zip(self._values, self._e, self._o, strict=True)
             for same in [f"{e} IS NOT DISTINCT FROM {o}"]
         ]
         excused = [
-            f"{k}::VARCHAR IS NOT DISTINCT FROM '{may_lack[column.name]:d}'"
+            f"{k}::VARCHAR IS NOT DISTINCT FROM '{value:d}'"
             for column, k in zip(self._keys, self._k, strict=True)
-            if column.name in may_lack
+            for name, value in may_lack.items()
+            if folded(name) == folded(column.name)
         ]
         self._database.step(
             "Classifying",
-            f"""CREATE TEMP TABLE defects AS
+            f"""CREATE OR REPLACE TEMP TABLE defects AS
                 SELECT {self._key}, greatest(wrong_rows, all_rows) AS copies,
                     CASE WHEN NOT wanted THEN 'foreign'
                         WHEN NOT seen THEN 'missing'
@@ -221,53 +216,77 @@ class Classifier:
             FROM defects WHERE class = '{name}' ORDER BY {order} LIMIT {EXAMPLES}""")
         # One identity can have millions of rows, and only those that are shown become text.
         wrong, repeats = (
-            f"""(SELECT unnest(min(r, {_VARIANTS}), max_depth := 2) FROM {table} r
-                SEMI JOIN chosen c ON {self._same_key("r", "c")} GROUP BY {self._key})"""
-            for table in ("wrong", "repeats")
+            f"""(FROM {table} WHERE place IN (
+                SELECT unnest(min_by(place, row({_list(self._k, self._o)}), {_VARIANTS}))
+                FROM {table} r SEMI JOIN chosen c ON {self._same_key("r", "c")}
+                GROUP BY {self._key}))"""
+            for table in ("wrong", "(SELECT *, rowid AS place FROM repeats)")
         )
-        examples = []
         rows = self._database.query(f"""
-            SELECT {self._row()}, min(wanted), min(seen, {_VARIANTS}) FROM (
-                SELECT {self._key}, CASE WHEN wanted THEN {self._row(self._e)} END AS wanted,
-                    CASE WHEN seen THEN {self._row(self._o)} END AS seen FROM {wrong}
-                UNION SELECT {self._key}, NULL, {self._row(self._o)} FROM {repeats}
+            SELECT {self._cells()}, min(wanted), list(seen) FROM (
+                SELECT {self._key}, if(wanted, {self._cells(self._e)}, NULL) AS wanted,
+                    if(seen, {self._cells(self._o)}, NULL) AS seen FROM {wrong}
+                UNION SELECT {self._key}, NULL, {self._cells(self._o)} FROM {repeats}
             ) GROUP BY {self._key} ORDER BY {order}""")
+        examples = []
         counts = self._database.query(f"SELECT copies FROM chosen ORDER BY {order}")
         for (identity, wanted, seen), (copies,) in zip(rows, counts, strict=True):
-            distinct = list(dict.fromkeys(seen or []))
-            wanted = distinct[0] if name == "duplicate" else wanted
-            examples.append(Example(identity, wanted, distinct, copies))
+            distinct = sorted({self._row(cells) for cells in seen if cells})[:_VARIANTS]
+            wanted = distinct[0] if name == "duplicate" else wanted and self._row(wanted)
+            examples.append(Example(self._row(identity), wanted, distinct, copies))
         return examples
 
-    def _differences(self) -> tuple[list[str], list[str]]:
+    def _differences(self, any_wrong_value: bool) -> tuple[list[str], list[str]]:
         """The columns that hold wrong values, and notes on differences of mere form."""
-        differing, notes = [], list(self._notes)
-        for column, e, o in zip(self._values, self._e, self._o, strict=True):
-            for wanted, seen in self._database.query(f"""
-                SELECT {column.shown(e)}, {column.shown(o)} FROM wrong
-                WHERE wanted AND seen AND {e} IS DISTINCT FROM {o} LIMIT 1"""):
-                differing.append(column.name)
-                if _loosely(wanted) == _loosely(seen):
-                    wanted, seen = _told_apart(wanted[:_SHOWN], seen[:_SHOWN])
-                    notes.append(
-                        f"Column {column.name!r} has {wanted} against {seen}. {_AS_WRITTEN}"
-                    )
+        differing: list[str] = []
+        notes = list(self._notes)
+        if not any_wrong_value:
+            return differing, notes
+        places, pairs = [], []
+        for n, (column, e, o) in enumerate(zip(self._values, self._e, self._o, strict=True)):
+            places.append(f"if({e} IS DISTINCT FROM {o}, {n}, NULL)")
+            pairs.append(f"[{column.shown(e)}, {column.shown(o)}]")
+        for n, pair in self._database.query(f"""
+            SELECT n, [{_list(pairs)}][n + 1] FROM wrong JOIN (
+                SELECT n, min(place) AS place FROM (
+                    SELECT place, unnest([{_list(places)}]) AS n FROM wrong WHERE wanted AND seen
+                ) WHERE n IS NOT NULL GROUP BY n
+            ) USING (place) ORDER BY n"""):
+            column = self._values[n]
+            differing.append(column.name)
+            if _loosely(pair[0]) == _loosely(pair[1]):
+                wanted, seen = _told_apart(*(text[:_SHOWN] for text in pair))
+                notes.append(f"Column {column.name!r} has {wanted} against {seen}. {_AS_WRITTEN}")
         return differing, notes
 
     def _same_key(self, left: str, right: str) -> str:
         return " AND ".join(f"{left}.{k} IS NOT DISTINCT FROM {right}.{k}" for k in self._k)
 
-    def _row(self, values: Sequence[str] = ()) -> str:
-        """SQL for the key, and these values if any, as the text of a JSON object."""
+    def _cells(self, values: Sequence[str] = ()) -> str:
+        """SQL for a list of the key, and these values if any, each as JSON."""
         pairs = zip([*self._keys, *self._values], [*self._k, *values], strict=False)
-        return f"'{{' || concat_ws(', ', {_list(_field(*pair) for pair in pairs)}) || '}}'"
+        return f"[{_list(column.shown(value) for column, value in pairs)}]"
+
+    def _row(self, cells: Sequence[str]) -> str:
+        """Such a list as the text of a JSON object, with long values cut short."""
+        fields = [
+            f"{json.dumps(column.name, ensure_ascii=False)}: "
+            + (cell if len(cell) <= _SHOWN else cell[:_SHOWN] + "...")
+            for column, cell in zip([*self._keys, *self._values], cells, strict=False)
+            if (column.name, cell) != (OTHER_FIELDS, "null")
+        ]
+        return "{" + ", ".join(fields) + "}"
 
 
-def _field(column: Column, value: str) -> str:
-    name = literal(json.dumps(column.name, ensure_ascii=False) + ": ")
-    shown = column.shown(value)
-    cut = f"CASE WHEN len({shown}) > {_SHOWN} THEN {shown}[:{_SHOWN}] || '...' ELSE {shown} END"
-    return f"{name} || {value if column.name == OTHER_FIELDS else cut}"
+def _greater(left: str, right: str) -> str:
+    """SQL that compares two numbers exactly, as integers of one scale."""
+    left, right = f"{left}::VARCHAR", f"{right}::VARCHAR"
+    high, low = (
+        f"""try_cast(replace(nullif(regexp_extract({one}, '^-?[0-9]*[.]?[0-9]+$'), ''), '.', '')
+            || repeat('0', len(split_part({other}, '.', 2))) AS BIGNUM)"""
+        for one, other in ((left, right), (right, left))
+    )
+    return f"coalesce({high} > {low}, false)"
 
 
 def _told_apart(*texts: str) -> list[str]:
@@ -284,7 +303,6 @@ def _loose_parts(identity: str) -> tuple[object, ...]:
 def _loosely(shown: str) -> object:
     """What is left of a value without its quoting, padding, case and number format."""
     text = folded(unicodedata.normalize("NFKC", shown.strip('"')))
-    try:
-        return float(text.replace(",", ".")) if len(text) < 16 else text
-    except ValueError:
-        return "" if text == "null" else text
+    if re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]{1,3})?", text):
+        return Decimal(text.replace(",", "."))
+    return "" if text == "null" else text

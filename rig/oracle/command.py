@@ -9,13 +9,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rig.oracle import BadInput, compare, printable
+from rig.oracle.files import Part, find_parts
 
 _FORMAT = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("expected", metavar="EXPECTED", help="a CSV, JSON Lines or Parquet file")
-    parser.add_argument("observed", metavar="OBSERVED", help="a file in any of those formats")
+    parser.add_argument(
+        "expected",
+        metavar="EXPECTED",
+        help="a CSV, JSON Lines or Parquet file, compressed or not; a folder; or a quoted pattern",
+    )
+    parser.add_argument("observed", metavar="OBSERVED", help="any of those")
     parser.add_argument(
         "--key",
         action="append",
@@ -32,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     try:
         if arguments.json:
-            _clear(arguments.json, inputs=[Path(arguments.expected), Path(arguments.observed)])
+            _clear(arguments.json, inputs=[arguments.expected, arguments.observed])
         with _progress_bar() as progress:
             found = compare(
                 arguments.expected,
@@ -59,11 +64,23 @@ def run(arguments: argparse.Namespace) -> int:
     return code
 
 
-def _clear(result: Path, inputs: list[Path]) -> None:
+def _clear(result: Path, inputs: list[str]) -> None:
     """Fail before the work if the result cannot be written, and leave no stale verdict in it."""
-    if result.exists() and any(path.exists() and result.samefile(path) for path in inputs):
-        raise BadInput(f"--json would overwrite {result}, which is one of the files to compare.")
+    is_new = not result.exists()
+    result.open("a").close()  # It must exist, to show whether a folder or pattern takes it in.
+    for given in inputs:
+        if any(result.samefile(part.path) for part in _parts_if_any(given)):
+            if is_new:
+                result.unlink()
+            raise BadInput(f"--json would overwrite {result}, which is among the files to compare.")
     result.write_text("")
+
+
+def _parts_if_any(given: str) -> list[Part]:
+    try:
+        return find_parts(given)
+    except BadInput:  # The comparison says what is wrong.
+        return []
 
 
 @contextmanager

@@ -71,6 +71,7 @@ _decode = msgspec.json.Decoder(dict[str, Any], float_hook=_fraction).decode
 def parse(line: bytes) -> dict[str, Any] | None:
     """A row's canonical values under their names as written, or None if it is not a JSON object
     with distinct fields."""
+    line = line.strip()
     try:
         try:
             row = _decode(line)
@@ -119,12 +120,18 @@ def _nested(value: Any) -> Any:
     return Raw(by_value(bytes(value).decode())) if kind is Raw else value
 
 
+def spelling(value: object, nested: bool) -> bytes:
+    """The canonical JSON of a value in a row's own field, or inside an object or an array."""
+    parsed = _decode_slowly(as_line({"value": value}))["value"]
+    return canonical(_nested(parsed) if nested or type(parsed) in (dict, list) else parsed)
+
+
 def columns(row: Mapping[str, Any], exact: frozenset[str] = frozenset()) -> dict[str, Any]:
     """The values of a row that are not null, by the names under which they are compared."""
-    present = {name: value for name, value in row.items() if value is not None}
-    names = tuple(present)
-    compared = column_names(names, exact)
-    return present if compared == names else dict(zip(compared, present.values(), strict=True))
+    names = column_names(tuple(row), exact)
+    return {
+        name: value for name, value in zip(names, row.values(), strict=True) if value is not None
+    }
 
 
 class Seen(NamedTuple):

@@ -1,16 +1,24 @@
 """A user's input as messages, and the columns of a table that can hold them."""
 
-import codecs
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from rig.oracle.files import Part, decompressed, find_parts
 from rig.oracle.rows import BadInput
 
+if TYPE_CHECKING:  # The formats load DuckDB, which is slow to import.
+    from rig.oracle.formats.table import Table
+
+MAX_ROWS = 500_000
+MAX_BYTES = 128_000_000
+"""A run keeps its input, and several views of its output, in memory."""
+
 _decode = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
+_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def column_types(lines: Iterable[bytes]) -> dict[str, type]:
@@ -44,48 +52,82 @@ def _types_that_hold(value: object) -> tuple[type, ...]:
 
 
 def read_messages(path: str | os.PathLike[str], named: Sequence[str]) -> list[bytes]:
-    """Each row as a JSON object. A line of JSON Lines stays just as it is."""
-    from rig.oracle.classify import reading
-    from rig.oracle.database import scratch_database
-    from rig.oracle.tables import JsonLines, open_table
+    """Each row of a file, folder or pattern as a JSON object, in order.
 
-    path = os.fspath(path)
-    with scratch_database() as database, reading(path):
+    A line of JSON Lines stays just as it is. `named` are columns that help to find a CSV header.
+    """
+    from rig.oracle.database import reading, scratch_database
+    from rig.oracle.tables import open_table
+
+    label, parts = os.fspath(path), find_parts(path)
+    _refuse_large_files(parts, label)
+    messages: list[bytes] = []
+    size = 0
+    with scratch_database() as database, reading(label):
         database.query("SET preserve_insertion_order = true")
-        table = open_table(database, path, "input", named)
-        if isinstance(table, JsonLines):
-            return list(_json_lines(table.path.read_bytes(), path))
-        values = ", ".join(map(table.as_json, range(len(table.names))))
-        rows = database.query(f"SELECT {values} FROM {table.source()}")
-        broken, examples = table.unparseable(0)
-    if broken:
-        raise BadInput(f"Cannot read {path}: {examples[0]}")
-    return list(_objects(table.names, rows))
+        for number, part in enumerate(parts):
+            table = open_table(database, part.path, f"input_{number}", named)
+            for message in _messages(table, part):
+                messages.append(message)
+                size += len(message)
+                if size > MAX_BYTES or len(messages) > MAX_ROWS:
+                    raise _too_large(label)
+    return messages
 
 
-def _json_lines(text: bytes, path: str) -> Iterator[bytes]:
+def _refuse_large_files(parts: list[Part], label: str) -> None:
+    """Refuse before anything is parsed, and before a compressed file can fill the disk."""
+    size = 0
+    for part in parts:
+        with part.path.open("rb") as file:
+            for chunk in decompressed(file, str(part.path)):
+                size += len(chunk)
+                if size > MAX_BYTES:
+                    raise _too_large(label)
+
+
+def _too_large(label: str) -> BadInput:
+    return BadInput(
+        f"{label} is over the limit for an input, which is {MAX_ROWS:,} rows or "
+        f"{MAX_BYTES // 10**6} MB of JSON. Every trial feeds all of it, so give a sample."
+    )
+
+
+def _messages(table: "Table", part: Part) -> Iterator[bytes]:
+    from rig.oracle.formats.json_lines import JsonLines
+
+    lines = _json_lines(table) if isinstance(table, JsonLines) else _objects(table)
+    if not part.partition:
+        return lines
+    return (msgspec.json.encode(part.partition | _fields(line)) for line in lines)
+
+
+def _json_lines(table: "Table") -> Iterator[bytes]:
     """Stricter than the oracle, as a pipeline's parser may be."""
-    decode = msgspec.json.Decoder(dict[str, Any]).decode
-    for number, line in enumerate(text.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
-        if line := line.strip():
-            try:
-                decode(line)
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                raise BadInput(f"Cannot read {path}: line {number}: {error}") from error
-            yield line
+    from rig.oracle.formats.json_lines import numbered_lines
+
+    [(path, label)] = table.files.items()
+    for number, line in numbered_lines(path):
+        try:
+            _decode(line)
+        except (ValueError, ArithmeticError, RecursionError) as error:
+            raise BadInput(f"Cannot read {label}: line {number}: {error}") from error
+        yield line.strip()
 
 
-def _objects(names: Sequence[str], rows: list[tuple[Any, ...]]) -> Iterator[bytes]:
+def _objects(table: "Table") -> Iterator[bytes]:
+    [label] = table.files.values()
+    database, source = table.database, table.source()
     # A separator at the end of each line makes a column with neither a name nor a value.
-    kept = [
-        (place, name)
-        for place, name in enumerate(names)
-        if name != f"(column {place + 1})" or any(row[place] for row in rows)
-    ]
-    for row in rows:
-        yield msgspec.json.encode({name: _as_json(row[place]) for place, name in kept})
-
-
-def _as_json(value: str | None) -> msgspec.Raw | None:
-    """JSON has no way to spell a number that is not finite."""
-    return None if value is None or value.lstrip("-") in ("nan", "inf") else msgspec.Raw(value)
+    kept = {
+        name: table.as_message(place)
+        for place, name in enumerate(table.names)
+        if name != f"(column {place + 1})"
+        or database.query(f"SELECT 1 FROM {source} WHERE c{place} IS NOT NULL LIMIT 1")
+    }
+    values = ", ".join(f"coalesce({value}, 'null')" for value in kept.values())
+    for row in database.stream(f"SELECT {values} FROM {source}"):
+        yield msgspec.json.encode(dict(zip(kept, map(msgspec.Raw, row), strict=True)))
+    broken, examples = table.unparseable(0)
+    if broken:
+        raise BadInput(f"Cannot read {label}: {examples[0]}")

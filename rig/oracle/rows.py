@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from itertools import islice
+from numbers import Integral
 from typing import IO, Any, TypeAlias
 
 import msgspec
@@ -11,7 +14,7 @@ Row: TypeAlias = Mapping[str, Any] | bytes | str
 """Fields by name, or the text of a JSON object."""
 
 Rows: TypeAlias = str | os.PathLike[str] | Iterable[Row]
-"""The path of a CSV, JSON Lines or Parquet file, or the rows themselves."""
+"""A CSV, JSON Lines or Parquet file, a folder or pattern of such, or the rows themselves."""
 
 
 class BadInput(ValueError):
@@ -19,10 +22,37 @@ class BadInput(ValueError):
 
 
 def _plain(value: object) -> object:
-    return dict(value) if isinstance(value, Mapping) else str(value)
+    """Drivers have classes of their own for numbers and collections."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, Decimal):
+        return Decimal(value)
+    return str(value)
 
 
 _encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
+
+
+def _encode_mapping(row: Mapping[str, Any]) -> bytes:
+    # The encoder writes a float that is not finite as null, and refuses such a decimal.
+    with suppress(ValueError):
+        if b"null" not in (line := _encode(row)):
+            return line
+    return _encode(_with_non_finite_spelt(row))
+
+
+def _with_non_finite_spelt(value: Any) -> Any:
+    if value is None or type(value) in (str, int):
+        return value
+    if isinstance(value, float | Decimal) and not (number := Decimal(value)).is_finite():
+        return msgspec.Raw("NaN" if number.is_nan() else str(number))
+    if isinstance(value, Mapping):
+        return {name: _with_non_finite_spelt(inner) for name, inner in value.items()}
+    return list(map(_with_non_finite_spelt, value)) if isinstance(value, list | tuple) else value
 
 
 def as_line(row: Row) -> bytes:
@@ -30,7 +60,7 @@ def as_line(row: Row) -> bytes:
     if isinstance(row, str):
         row = row.encode(errors="surrogatepass")
     if not isinstance(row, bytes):
-        return _encode(row)
+        return _encode_mapping(row)
     # JSON allows a tab wherever it allows a line break, and nowhere else. An empty message must
     # not become a blank line, which readers skip.
     return row.replace(b"\n", b"\t") if row.strip() else b'""'

@@ -17,7 +17,7 @@ class Workload(ABC):
 
     name: ClassVar[str]
     columns: ClassVar[Mapping[str, type]]
-    """The output's fields, each an `int`, `float`, `bool` or `str`."""
+    """The output's fields, each an `int`, `Decimal`, `float`, `bool` or `str`."""
     key: ClassVar[Sequence[str]]
     sums: ClassVar[Sequence[str]] = ()
     """The fields that grow when an event is counted twice."""

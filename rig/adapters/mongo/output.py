@@ -1,13 +1,26 @@
 """A pipeline's output in MongoDB: a collection, whose `_id` is not compared."""
 
 from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
 
 import pymongo
-from bson import Int64
+from bson.codec_options import CodecOptions, TypeDecoder, TypeRegistry
+from bson.decimal128 import Decimal128
 
 from rig.adapters._output import READ_SECONDS, BaseOutput
 from rig.oracle import Row
 from rig.servers.recipes.mongo import connect
+
+
+class _DecimalDecoder(TypeDecoder):
+    bson_type = Decimal128
+
+    def transform_bson(self, value: Decimal128) -> Decimal:
+        return value.to_decimal()
+
+
+_EXACT_DECIMALS: "CodecOptions[Any]" = CodecOptions(type_registry=TypeRegistry([_DecimalDecoder()]))
 
 
 class Output(BaseOutput):
@@ -20,14 +33,11 @@ class Output(BaseOutput):
 
     def read(self) -> Sequence[Row]:
         with pymongo.timeout(READ_SECONDS):
-            found = self._client.get_default_database()[self.name].find()
+            database = self._client.get_default_database(codec_options=_EXACT_DECIMALS)
+            found = database[self.name].find()
             # A cursor may meet a document twice if it is deleted and written again meanwhile.
             documents = {repr(document.pop("_id")): document for document in found}
-        return [
-            # The driver gives a 64-bit integer a class of its own.
-            {name: int(v) if isinstance(v, Int64) else v for name, v in document.items()}
-            for document in documents.values()
-        ]
+        return list(documents.values())
 
     def close(self) -> None:
         self._client.close()

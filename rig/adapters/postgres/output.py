@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+import msgspec
 import psycopg
-from psycopg.rows import dict_row
 
 from rig.adapters._output import READ_SECONDS, BaseOutput, double_quoted
 from rig.oracle import Row
@@ -18,6 +18,7 @@ _TYPES = {
     bool: "boolean",
     str: "text",
 }
+_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Output(BaseOutput):
@@ -28,14 +29,14 @@ class Output(BaseOutput):
         self._connected().execute(f"CREATE TABLE output ({self.shape.ddl(_TYPES, double_quoted)})")
 
     def read(self) -> Sequence[Row]:
-        connection = self._connected()
+        # As JSON, the result keeps its one column through ALTER TABLE, and numbers their digits.
         try:
-            if float in self.shape.columns.values():  # As JSON, the server would spell 1.0 as 1.
-                return connection.cursor(row_factory=dict_row).execute("TABLE output").fetchall()
-            rows = connection.execute("SELECT row_to_json(output.*)::text FROM output")
+            rows = self._connected().execute("SELECT row_to_json(output.*)::text FROM output")
         except psycopg.errors.UndefinedTable:
             return []
-        return [row.encode() for (row,) in rows.fetchall()]
+        lines = [row.encode() for (row,) in rows.fetchall()]
+        floats = [name for name, kind in self.shape.columns.items() if kind is float]
+        return [_with_floats(line, floats) for line in lines] if floats else lines
 
     def close(self) -> None:
         if self._connection:
@@ -45,4 +46,15 @@ class Output(BaseOutput):
         if not self._connection or self._connection.closed:
             self._connection = connect(self.namespace.direct_url)
             self._connection.execute(f"SET lock_timeout = '{READ_SECONDS}s'")
+            self._connection.execute("SET extra_float_digits = 3")  # Below 1, it rounds floats.
         return self._connection
+
+
+def _with_floats(line: bytes, names: Sequence[str]) -> Row:
+    """The server spells the float 1.0 as 1. A value that no float holds stays as it is."""
+    row = _fields(line)
+    for name in names:
+        digits = bytes(row.get(name, b"null")).decode()
+        if digits[-1].isdigit() and Decimal(spelt := repr(float(digits))) == Decimal(digits):
+            row[name] = msgspec.Raw(spelt)
+    return row

@@ -1,14 +1,13 @@
-"""A pipeline's output in S3: objects of JSON Lines under a prefix.
-
-By the convention of Hadoop and its heirs, a name that starts with _ or . is not yet published.
-"""
+"""A pipeline's output in S3: objects of JSON Lines, compressed or not, under `output/`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from io import BytesIO
 from typing import cast
 
 from rig.adapters._output import BaseOutput
-from rig.oracle import Row
+from rig.oracle import BadInput, Row
+from rig.oracle.files import decompressed, is_published
 from rig.servers.recipes.s3 import S3Namespace, connect
 
 
@@ -22,15 +21,15 @@ class Output(BaseOutput):
         paginator = self._client.get_paginator("list_objects_v2")
         listed = [
             (item["Key"], item["ETag"])
-            for page in paginator.paginate(Bucket=self._bucket, Prefix=self.name)
+            for page in paginator.paginate(Bucket=self._bucket, Prefix=f"{self.name}/")
             for item in page.get("Contents", [])
-            if "/_" not in item["Key"] and "/." not in item["Key"]
+            if all(map(is_published, item["Key"].split("/")))
         ]
         for key, tag in listed:
             if (key, tag) not in self._lines:
                 with suppress(self._client.exceptions.NoSuchKey):
                     body = self._client.get_object(Bucket=self._bucket, Key=key)["Body"].read()
-                    self._lines[key, tag] = list(filter(bytes.strip, body.splitlines()))
+                    self._lines[key, tag] = _lines(key, body)
         self._lines = {
             version: self._lines[version] for version in listed if version in self._lines
         }
@@ -41,3 +40,11 @@ class Output(BaseOutput):
 
     def close(self) -> None:
         self._client.close()
+
+
+def _lines(key: str, body: bytes) -> list[bytes]:
+    try:
+        text = b"".join(decompressed(BytesIO(body), key))
+    except BadInput as error:
+        return [str(error).encode()]  # A damaged object is the pipeline's fault: a foreign row.
+    return list(filter(bytes.strip, text.splitlines()))

@@ -151,3 +151,11 @@ def test_json_result(verify, tmp_path):
 def test_the_result_never_overwrites_an_input(verify, tmp_path):
     assert verify(CLEAN, CLEAN, "--json", str(tmp_path / "observed"))[0] == 2
     assert (tmp_path / "observed").read_text() == CLEAN
+
+
+def test_the_result_is_never_one_of_the_parts(tmp_path):
+    (tmp_path / "part").write_text(CLEAN)
+    folder, result = str(tmp_path), tmp_path / "result.json"
+    options = {"key": ["id"], "ignore": [], "json": result}
+    assert command.run(argparse.Namespace(expected=folder, observed=folder, **options)) == 2
+    assert not result.exists()

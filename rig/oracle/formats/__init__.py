@@ -1,0 +1,1 @@
+"""Each format as SQL: its columns, and each value as text or as JSON, with nothing coerced."""

@@ -1,0 +1,193 @@
+"""JSON Lines.
+
+`rig.oracle.equality` says what a line means. SQL reads only the regular lines, whose values are
+canonical as they stand: flat objects of known fields, with no exponent. A file is taken to have
+no others until a scan meets one. From then on those lines are spelt by Python, once.
+"""
+
+import codecs
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from rig.oracle.database import Database, literal
+from rig.oracle.equality import canonical, column_names, columns, folded, parse
+from rig.oracle.findings import EXAMPLES
+from rig.oracle.formats.table import Table
+
+OTHER_FIELDS = "(Other fields)"
+"""Stands for the fields that first appear too late in a file to be known by name."""
+
+_HEAD_LINES = 1000
+_MAX_NAMES = 2000
+_IRREGULAR = "An irregular line in "
+
+# DuckDB's parser would round a fraction, so each is first made a string that starts with a mark.
+# The character before the quote shows that the quote ends a name, and so is outside any string.
+_MARK = r"\u0001"
+_FRACTION = r'([^\\:,{\[\s]"\s*:\s*)(-?[0-9]+\.[0-9]+)([\s,}])'
+_MARKED = rf'\1"\{_MARK}\2"\3'
+_ESCAPE = re.compile(r"(?<=\\u00[01])[a-f]")
+
+
+def cell(value: object) -> str | None:
+    """A canonical value as DuckDB spells it, which is with capitals in an escape."""
+    if value is None:
+        return None
+    text = canonical(value).decode()
+    if "\\u00" not in text:
+        return text
+    return "\\\\".join(_ESCAPE.sub(lambda m: m[0].upper(), piece) for piece in text.split("\\\\"))
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """The lines that are not blank."""
+    with path.open("rb") as file:
+        if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+            file.seek(0)
+        yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
+
+
+class JsonLines(Table):
+    def __init__(self, database: Database, path: Path, label: str) -> None:
+        super().__init__(database, path, label)
+        self.names = [OTHER_FIELDS]
+        self._expects_irregular = False
+
+    @property
+    def layout(self) -> Hashable:
+        return None
+
+    @cached_property
+    def _head(self) -> list[dict[str, object]]:
+        return list(filter(None, map(parse, islice(self._lines(), _HEAD_LINES))))
+
+    def name_columns(self, exact: frozenset[str]) -> None:
+        self._exact, self.columns = exact, {OTHER_FIELDS: 0}
+        for names in dict.fromkeys(map(tuple, self._head)):
+            for name, compared in zip(names, column_names(names, exact), strict=True):
+                if compared not in self.columns and len(self.names) <= _MAX_NAMES:
+                    self.columns[compared] = len(self.names)
+                    self.names.append(name)
+
+    def column(self, name: str) -> int:
+        if name not in self.columns:  # Any field may turn up further on.
+            self.columns[name] = len(self.names)
+            self.names.append(name)
+        return self.columns[name]
+
+    def kind(self, index: int) -> str | None:
+        values = (row.get(self.names[index]) for row in self._head)
+        first = next((value for value in values if value is not None), None)
+        return "BOOLEAN" if isinstance(first, bool) else None
+
+    def as_json(self, index: int) -> str:
+        return f"c{index}"
+
+    def as_text(self, index: int) -> str:
+        return f"if(c{index} < '-', json_extract_string(c{index}, '$'), c{index})"
+
+    def learn_from(self, error: Exception) -> bool:
+        """Whether a scan stopped at an irregular line here. If so, the next source reads it."""
+        stopped = f"{_IRREGULAR}{self.sql_name}." in str(error) and not self._expects_irregular
+        self._expects_irregular |= stopped
+        return stopped
+
+    def source(self) -> str:
+        if self._is_short() or self._is_mostly_irregular():
+            return self._spelt_by_python(self._lines())
+        if not self._expects_irregular:
+            stop = f"error('{_IRREGULAR}{self.sql_name}.')"
+            return self._spelt_by_sql(odd_value=stop, odd_line=stop)
+        cells = ", ".join(f"c{index}" for index in range(len(self.names)))
+        scanned = f"{self.sql_name}_scanned"
+        odd_value = "'?'"  # No JSON value is spelt so.
+        self.database.step(
+            "Reading",
+            f"""CREATE OR REPLACE TABLE {scanned} AS SELECT broken, {cells},
+                    if(broken IS NULL OR list_contains([{cells}], {odd_value}), line, NULL) AS odd
+                FROM {self._spelt_by_sql(odd_value, odd_line="NULL")}""",
+        )
+        odd = self.database.stream(f"SELECT encode(odd) FROM {scanned} WHERE odd NOT NULL")
+        return f"""(
+            SELECT broken, {cells} FROM {scanned} WHERE odd IS NULL
+            UNION ALL FROM {self._spelt_by_python(line for (line,) in odd)}
+        )"""
+
+    def unparseable(self, flagged: int) -> tuple[int, list[str]]:
+        broken = (
+            f"line {number}{f' of {label}' if len(self.files) > 1 else ''} "
+            "(not a JSON object with distinct fields): "
+            + line[:200].strip().decode(errors="backslashreplace")
+            for path, label in self.files.items()
+            for number, line in numbered_lines(path)
+            if parse(line) is None
+        )
+        return 0, list(islice(broken, min(flagged, EXAMPLES)))
+
+    def _lines(self) -> Iterator[bytes]:
+        return (line for path in self.files for _, line in numbered_lines(path))
+
+    def _is_short(self) -> bool:
+        """Whether planning the SQL for its fields would take longer than reading its lines."""
+        return not any(islice(self._lines(), _HEAD_LINES, None))
+
+    def _is_mostly_irregular(self) -> bool:
+        # Where two names differ only in case, the column of each depends on the rest of its row.
+        loose = [folded(name) for name in self.names[1:] if folded(name) not in self._exact]
+        nested = sum(not {dict, list}.isdisjoint(map(type, row.values())) for row in self._head)
+        return len(set(loose)) < len(loose) or 2 * nested > len(self._head)
+
+    def _spelt_by_python(self, lines: Iterable[bytes]) -> str:
+        known = list(self.columns)[1:]
+
+        def cells(line: bytes) -> list[str | None]:
+            if (row := parse(line)) is None:
+                return []
+            row = columns(row, self._exact)
+            values = [cell(row.pop(name, None)) for name in known]
+            return [cell(row or None), *values]
+
+        rows = self.database.spool(self.sql_name, map(cells, lines))
+        values = ", ".join(f"cells[{index + 1}] AS c{index}" for index in range(len(self.names)))
+        return f"(SELECT len(cells) = 0 AS broken, {values} FROM {rows})"
+
+    def _spelt_by_sql(self, odd_value: str, odd_line: str) -> str:
+        fields = self.names[1:]
+        pointers = [literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in fields]
+        places = range(1, len(fields) + 1)
+        values = [
+            f"""CASE WHEN v{n} < '-' THEN if(starts_with(v{n}, '"{_MARK}'), v{n}[8:-2], v{n})
+                WHEN v{n} < ':' AND NOT ({" OR ".join(f"contains(v{n}, '{c}')" for c in ".eEnN")})
+                    OR v{n} = 'true' OR v{n} = 'false' THEN v{n}
+                WHEN v{n} IS NULL OR v{n} = 'null' THEN NULL
+                ELSE {odd_value} END AS c{n}"""
+            for n in places
+        ]
+        # DuckDB's parser allows a comma before the closing brace.
+        # A line with every known field and no colon to spare has no other field, and none twice.
+        # That saves most lines a second parse.
+        return f"""(
+            SELECT line, NULL::VARCHAR AS c0, {", ".join(values)},
+                CASE WHEN line IS NULL OR NOT starts_with(line, '{{') THEN true
+                    WHEN contains(line, '{_MARK}') OR regexp_matches(line, ',\\s*}}$')
+                        THEN {odd_line}
+                    WHEN list_position(found, NULL) IS NULL
+                        AND line NOT LIKE '{"%:" * (len(fields) + 1)}%' THEN false
+                    WHEN len(json_keys(line)) = list_count(found) THEN false
+                    ELSE {odd_line} END AS broken
+            FROM (
+                SELECT line, found, {", ".join(f"found[{n}]::VARCHAR AS v{n}" for n in places)}
+                FROM (
+                    SELECT json::VARCHAR AS line, json_extract(
+                        CASE WHEN contains(line, '.')
+                            THEN regexp_replace(line, '{_FRACTION}', '{_MARKED}', 'g')
+                            ELSE line END,
+                        [{", ".join(pointers)}]) AS found
+                    FROM read_ndjson_objects({self._paths()}, ignore_errors = true,
+                        hive_partitioning = false)
+                )
+            )
+        )"""
