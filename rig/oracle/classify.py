@@ -42,19 +42,30 @@ class Classifier:
         self._o = [f"o{n}" for n in range(len(self._values))]
         self._key = _list(self._k)
         columns = [*self._keys, *self._values]
-        for view, side, values, aliases in (
-            ("expected", expected, [c.expected for c in columns], self._k + self._e),
-            ("observed", observed, [c.observed for c in columns], self._k + self._o),
-        ):
-            with reading(side.label):
-                rows = " UNION ALL ".join(
-                    f"SELECT broken, {_list(value[n] for value in values)} FROM {table.source()}"
-                    for n, table in enumerate(side.tables)
-                )
-                # Each query of a view plans its reading anew, which costs more than a small copy.
-                relation = "TABLE" if side.size < _SMALL_BYTES else "VIEW"
-                names = _list(["broken"], aliases)
-                database.query(f"CREATE OR REPLACE {relation} {view} ({names}) AS {rows}")
+        self._define("expected", expected, [c.expected for c in columns], self._k + self._e)
+        self._define("observed", observed, [c.observed for c in columns], self._k + self._o)
+
+    def _define(self, name: str, side: Side, values: list[list[str]], aliases: list[str]) -> None:
+        """Make a relation of a side's rows. `values` has each column's SQL for each table."""
+        # Each query of a view plans its reading anew, which costs more than a small copy.
+        relation = "TABLE" if side.size < _SMALL_BYTES else "VIEW"
+        with reading(side.label):
+            rows = " UNION ALL ".join(
+                f"SELECT broken, {_list(value[n] for value in values)} FROM {table.source()}"
+                for n, table in enumerate(side.tables)
+            )
+            names = _list(["broken"], aliases)
+            self._database.query(f"CREATE OR REPLACE {relation} {name} ({names}) AS {rows}")
+
+    def _expected_keys(self) -> str:
+        """A source of the expected keys, as quick as their format allows."""
+        [table, *others] = self._expected.tables
+        source = table.key_source([column.compared_as for column in self._keys])
+        if others or not source or self._expected.size < _SMALL_BYTES:
+            return "expected"
+        return (
+            f"(SELECT {_list(c.expected[0] for c in self._keys)} FROM {source}) keys({self._key})"
+        )
 
     def classify(self, sums: Sequence[str], may_lack: Mapping[str, int]) -> Comparison:
         with reading(self._expected.label):
@@ -99,7 +110,10 @@ class Classifier:
             "Checking the expected keys",
             f"""CREATE OR REPLACE TEMP TABLE buckets AS
                 SELECT h % {_BUCKETS} AS bucket, sum(copies) AS size, count(*) AS hashes
-                FROM (SELECT hash({self._key}) AS h, count(*) AS copies FROM expected GROUP BY h)
+                FROM (
+                    SELECT hash({self._key}) AS h, count(*) AS copies
+                    FROM {self._expected_keys()} GROUP BY h
+                )
                 GROUP BY bucket;
                 SELECT coalesce(sum(size), 0), coalesce(sum(hashes), 0) FROM buckets""",
         )
@@ -174,7 +188,9 @@ class Classifier:
     def _name_defects(self, sums: Sequence[str], may_lack: Mapping[str, int]) -> None:
         """Make `defects`: each defective identity with its class."""
         no_less = [
-            f"{_greater(o, e)} OR {same}" if folded(column.name) in map(folded, sums) else same
+            f"{_greater(o, e)} OR {same}"
+            if folded(column.name) in map(folded, sums)
+            else same
             for column, e, o in zip(self._values, self._e, self._o, strict=True)
             for same in [f"{e} IS NOT DISTINCT FROM {o}"]
         ]

@@ -19,6 +19,7 @@ from rig.oracle.tables import Side
 @dataclass(frozen=True, slots=True)
 class Column:
     name: str
+    compared_as: str
     expected: list[str]
     observed: list[str]
     """The SQL that gives the value in each table of each side."""
@@ -118,4 +119,6 @@ def _column(name: str, written: str, expected: Side, observed: Side) -> Column:
         return read_as(kinds, table.as_json(index) if is_json else table.as_text(index), is_json)
 
     kind = str(*kinds) if is_native else "JSON" if is_json else "VARCHAR"
-    return Column(written, [*map(value, expected.tables)], [*map(value, observed.tables)], kind)
+    return Column(
+        written, name, [*map(value, expected.tables)], [*map(value, observed.tables)], kind
+    )

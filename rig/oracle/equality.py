@@ -7,6 +7,7 @@
 """
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
@@ -22,6 +23,8 @@ MAX_EXPONENT = 400
 """A number is written out in full up to this power of ten, which is beyond any double."""
 
 _REMEMBERED_ROWS = 1_000_000
+_SPARE_DIGITS = re.compile(rb"\.[0-9]*0\b|[0-9][eE]").search
+"""Finds each number whose digits may be more than its value needs."""
 
 canonical = msgspec.json.Encoder(order="sorted").encode
 """Spells what `parse` returns, or any part of it."""
@@ -81,7 +84,8 @@ def parse(line: bytes) -> dict[str, Any] | None:
         colons = line.count(b":")
         if colons != len(row) and (b"\\u003" in line or colons != canonical(row).count(b":")):
             row = _decode_slowly(line)
-        if colons != len(row) or b"[" in line:
+        may_nest = colons != len(row) or b"[" in line
+        if may_nest and (b"null" in line or _SPARE_DIGITS(line)):
             for name, value in row.items():
                 if type(value) is dict or type(value) is list:
                     row[name] = _nested(value)

@@ -7,7 +7,7 @@ no others until a scan meets one. From then on those lines are spelt by Python, 
 
 import codecs
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -55,6 +55,7 @@ class JsonLines(Table):
         super().__init__(database, path, label)
         self.names = [OTHER_FIELDS]
         self._expects_irregular = False
+        self._stop = f"error('{_IRREGULAR}{self.sql_name}.')"
 
     @property
     def layout(self) -> Hashable:
@@ -99,8 +100,7 @@ class JsonLines(Table):
         if self._is_short() or self._is_mostly_irregular():
             return self._spelt_by_python(self._lines())
         if not self._expects_irregular:
-            stop = f"error('{_IRREGULAR}{self.sql_name}.')"
-            return self._spelt_by_sql(odd_value=stop, odd_line=stop)
+            return self._spelt_by_sql(odd_value=self._stop, odd_line=self._stop)
         cells = ", ".join(f"c{index}" for index in range(len(self.names)))
         scanned = f"{self.sql_name}_scanned"
         odd_value = "'?'"  # No JSON value is spelt so.
@@ -115,6 +115,12 @@ class JsonLines(Table):
             SELECT broken, {cells} FROM {scanned} WHERE odd IS NULL
             UNION ALL FROM {self._spelt_by_python(line for (line,) in odd)}
         )"""
+
+    def key_source(self, key: Sequence[str]) -> str | None:
+        if self._expects_irregular or self._is_short() or self._is_mostly_irregular():
+            return None
+        places = [self.columns[name] for name in key if name in self.columns]
+        return self._extracted(places, "line", self._stop) if places else None
 
     def unparseable(self, flagged: int) -> tuple[int, list[str]]:
         broken = (
@@ -155,39 +161,49 @@ class JsonLines(Table):
         return f"(SELECT len(cells) = 0 AS broken, {values} FROM {rows})"
 
     def _spelt_by_sql(self, odd_value: str, odd_line: str) -> str:
-        fields = self.names[1:]
-        pointers = [literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in fields]
-        places = range(1, len(fields) + 1)
-        values = [
-            f"""CASE WHEN v{n} < '-' THEN if(starts_with(v{n}, '"{_MARK}'), v{n}[8:-2], v{n})
-                WHEN v{n} < ':' AND NOT ({" OR ".join(f"contains(v{n}, '{c}')" for c in ".eEnN")})
-                    OR v{n} = 'true' OR v{n} = 'false' THEN v{n}
-                WHEN v{n} IS NULL OR v{n} = 'null' THEN NULL
-                ELSE {odd_value} END AS c{n}"""
-            for n in places
-        ]
+        places = range(1, len(self.names))
+        marked = f"""CASE WHEN contains(line, '.')
+            THEN regexp_replace(line, '{_FRACTION}', '{_MARKED}', 'g') ELSE line END"""
         # DuckDB's parser allows a comma before the closing brace.
+        endings = " OR ".join(f"ends_with(line, '{before}}}')" for before in ", \t\r")
         # A line with every known field and no colon to spare has no other field, and none twice.
         # That saves most lines a second parse.
         return f"""(
-            SELECT line, NULL::VARCHAR AS c0, {", ".join(values)},
+            SELECT *, NULL::VARCHAR AS c0,
                 CASE WHEN line IS NULL OR NOT starts_with(line, '{{') THEN true
-                    WHEN contains(line, '{_MARK}') OR regexp_matches(line, ',\\s*}}$')
-                        THEN {odd_line}
+                    WHEN contains(line, '{_MARK}') THEN {odd_line}
+                    WHEN if({endings}, regexp_matches(line, ',\\s*}}$'), false) THEN {odd_line}
                     WHEN list_position(found, NULL) IS NULL
-                        AND line NOT LIKE '{"%:" * (len(fields) + 1)}%' THEN false
+                        AND line NOT LIKE '{"%:" * len(self.names)}%' THEN false
                     WHEN len(json_keys(line)) = list_count(found) THEN false
                     ELSE {odd_line} END AS broken
-            FROM (
-                SELECT line, found, {", ".join(f"found[{n}]::VARCHAR AS v{n}" for n in places)}
-                FROM (
-                    SELECT json::VARCHAR AS line, json_extract(
-                        CASE WHEN contains(line, '.')
-                            THEN regexp_replace(line, '{_FRACTION}', '{_MARKED}', 'g')
-                            ELSE line END,
-                        [{", ".join(pointers)}]) AS found
+            FROM {self._extracted(places, marked, odd_value)}
+        )"""
+
+    def _extracted(self, places: Sequence[int], text: str, odd_value: str) -> str:
+        """Each `line`, the values `found` in `text` at these places, and their columns."""
+        names = (self.names[place] for place in places)
+        pointers = [literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names]
+        found = [f"found[{n}]::VARCHAR AS v{place}" for n, place in enumerate(places, 1)]
+        values = [_regular(f"v{place}", odd_value) + f" AS c{place}" for place in places]
+        return f"""(
+            SELECT line, found, {", ".join(values)} FROM (
+                SELECT line, found, {", ".join(found)} FROM (
+                    SELECT json::VARCHAR AS line,
+                        json_extract({text}, [{", ".join(pointers)}]) AS found
                     FROM read_ndjson_objects({self._paths()}, ignore_errors = true,
                         hive_partitioning = false)
                 )
             )
         )"""
+
+
+def _regular(value: str, otherwise: str) -> str:
+    """SQL for a string, a marked fraction, an integer, a boolean or null."""
+    return f"""CASE
+        WHEN {value} < '-' THEN if(starts_with({value}, '"{_MARK}'), {value}[8:-2], {value})
+        WHEN {value} < ':' AND ({value} >= '0' OR {value} < '-:')
+            AND NOT ({" OR ".join(f"contains({value}, '{mark}')" for mark in ".eE")}) THEN {value}
+        WHEN {value} = 'true' OR {value} = 'false' THEN {value}
+        WHEN {value} IS NULL OR {value} = 'null' THEN NULL
+        ELSE {otherwise} END"""

@@ -1,7 +1,7 @@
 """What the comparison needs of a format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from rig.oracle.database import Database, literal
@@ -41,6 +41,10 @@ class Table(ABC):
     def as_message(self, index: int) -> str:
         """The value in JSON, as it is stored."""
         return self.as_json(index)
+
+    def key_source(self, key: Sequence[str]) -> str | None:
+        """A FROM clause with only these columns, if that is quicker than picking from `source`."""
+        return None
 
     def name_columns(self, exact: frozenset[str]) -> None:
         """Make `columns`: the place of each column, by the name under which it is compared."""

@@ -168,3 +168,11 @@ def test_rows_in_memory_get_the_result_of_a_file(tmp_path, absent, may_lack, mis
     found = compare(expected, observed, ["id", "w"], may_lack=may_lack)
     assert found.defects["missing"] == missing
     assert found == compare(expected, tmp_path / "observed", ["id", "w"], may_lack=may_lack)
+
+
+@pytest.mark.parametrize("late", ['"id": 0.10', '"ID": -1', '"id": [2.0]', '"id": "\\u00010.10"'])
+def test_a_large_file_may_have_an_unusual_key_at_its_end(monkeypatch, late):
+    monkeypatch.setattr("rig.oracle.classify._SMALL_BYTES", 0)
+    rows = [*({"id": n} for n in range(1100)), f"{{{late}}}"]
+    found = compare(rows, [*rows, rows[-1]], "id")
+    assert found.defects["duplicate"] == sum(found.defects.values()) == 1
