@@ -188,9 +188,7 @@ class Classifier:
     def _name_defects(self, sums: Sequence[str], may_lack: Mapping[str, int]) -> None:
         """Make `defects`: each defective identity with its class."""
         no_less = [
-            f"{_greater(o, e)} OR {same}"
-            if folded(column.name) in map(folded, sums)
-            else same
+            f"{_greater(o, e)} OR {same}" if folded(column.name) in map(folded, sums) else same
             for column, e, o in zip(self._values, self._e, self._o, strict=True)
             for same in [f"{e} IS NOT DISTINCT FROM {o}"]
         ]
