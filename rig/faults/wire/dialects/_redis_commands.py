@@ -59,20 +59,22 @@ _KEY_COUNT_AT = {
     **dict.fromkeys(_words("LMPOP SINTERCARD ZDIFF ZINTER ZINTERCARD ZMPOP ZUNION"), 0),
     **dict.fromkeys(SCRIPTED | {"BLMPOP", "BZMPOP"}, 1),
 }
-KEYS_ELSEWHERE = frozenset({*_KEYS_AT, *_KEY_COUNT_AT, "MSETEX", "XREAD", "XREADGROUP"})
-"""Any other command, a module's included, has its key first."""
 
 
 def keys_of(name: str, arguments: Sequence[bytes]) -> Sequence[bytes]:
     """A malformed command has none. The server will say what is wrong with it."""
-    if name not in KEYS_ELSEWHERE:
-        return arguments[:1]
     if name in _KEYS_AT:
         return arguments[_KEYS_AT[name]]
     if name in _KEY_COUNT_AT:
         return _counted(arguments[_KEY_COUNT_AT[name] :], step=1)
     if name == "MSETEX":
         return _counted(arguments, step=2)
+    if name in ("XREAD", "XREADGROUP"):
+        return _streams(name, arguments)
+    return arguments[:1]  # That holds for the commands of modules too.
+
+
+def _streams(name: str, arguments: Sequence[bytes]) -> Sequence[bytes]:
     # A group or a consumer may itself be called STREAMS. The keys are followed by as many ids.
     options = arguments[3:] if name == "XREADGROUP" else arguments
     for at, option in enumerate(options, 1):

@@ -1,6 +1,7 @@
 """Redis, in RESP2 and RESP3. A request is a command."""
 
 import hashlib
+import re
 from collections import deque
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from rig.faults.wire.folding import ANYTHING
 from rig.faults.wire.request import Role
 from rig.faults.wire.stream import Unreadable, checked
 
+_SIZE = re.compile(rb"\$(\d{1,9})\r\n")
 _MAX_SCRIPTS = 32
 """A client with more than this pastes values into its scripts, and the rest share one name."""
 
@@ -33,16 +35,16 @@ class Dialect(Conversation):
         self._pattern = lru_cache(1024)(lambda key: fold.key(key.decode(errors="replace")))
 
     def read_request(self) -> Call | None:
-        name, arguments = self._read_command()
-        if not name:
+        if not (words := self._read_command()):
             return None
+        name = _name(words[0])
         if name in commands.SUBSCRIBING:
             self._subscribed = True
         if self._subscribed:
             if name in commands.QUIET or name.endswith(("SUBSCRIBE", "MONITOR")):
                 return Call(name, Role.BACKGROUND, answered=True)
             raise Unreadable("commands share a connection with a subscription")
-        call = self._execute() if name == "EXEC" else self._command(name, arguments)
+        call = self._execute() if name == "EXEC" else self._command(name, words[1:])
         if name in ("MULTI", "EXEC", "DISCARD", "RESET"):
             self._queued = [] if name == "MULTI" else None
         self._waiting.append(call)
@@ -82,25 +84,27 @@ class Dialect(Conversation):
             self._scripts.add(digest)
         return f"script-{digest[:8] if digest in self._scripts else ANYTHING}"
 
-    def _read_command(self) -> tuple[str, list[bytes]]:
-        """Return its name, and at least those of its arguments that may be keys."""
+    def _read_command(self) -> list[bytes]:
         requests = self.requests
         first = requests.peek(1)
         if first != b"*":
             if not (first.isalpha() or first.isspace()):
                 raise Unreadable("a command is neither an array nor a line")
-            words = requests.line().split()
-            return _name(words[0]) if words else "", words[1:]
-        name, arguments, line = "", [], requests.line
-        for index in range(checked(int(line()[1:]))):
-            size = checked(int(line()[1:]))
-            if not index:
-                name = _name(requests.read(size + 2)[:-2])
-            elif index == 1 or name in commands.KEYS_ELSEWHERE:
-                arguments.append(requests.read(size + 2)[:-2])
-            else:
-                requests.skip(size + 2)
-        return name, arguments
+            return requests.line().split()
+        words: list[bytes] = []
+        count = checked(int(requests.line()[1:]))
+        while len(words) < count:
+            # Most words have arrived whole, and slicing them out is faster than reading them.
+            data, at = requests.data, requests.at
+            if size := _SIZE.match(data, at):
+                start = size.end()
+                if (end := start + int(size[1])) + 2 <= len(data):
+                    words.append(data[start:end])
+                    requests.at = end + 2
+                    continue
+            words.append(requests.read(checked(int(requests.line()[1:]))))
+            requests.skip(2)
+        return words
 
     def read_reply(self) -> None:
         replies = self.replies
