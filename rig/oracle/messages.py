@@ -1,5 +1,6 @@
 """A user's input as messages, and the columns of a table that can hold them."""
 
+import codecs
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
@@ -104,15 +105,16 @@ def _messages(table: "Table", part: Part) -> Iterator[bytes]:
 
 def _json_lines(table: "Table") -> Iterator[bytes]:
     """Stricter than the oracle, as a pipeline's parser may be."""
-    from rig.oracle.formats.json_lines import numbered_lines
-
     [(path, label)] = table.files.items()
-    for number, line in numbered_lines(path):
+    lines = map(bytes.strip, path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines())
+    for number, line in enumerate(lines, 1):
+        if not line:
+            continue
         try:
             _decode(line)
         except (ValueError, ArithmeticError, RecursionError) as error:
             raise BadInput(f"Cannot read {label}: line {number}: {error}") from error
-        yield line.strip()
+        yield line
 
 
 def _objects(table: "Table") -> Iterator[bytes]:

@@ -42,7 +42,7 @@ def cell(value: object) -> str | None:
     return "\\\\".join(_ESCAPE.sub(lambda m: m[0].upper(), piece) for piece in text.split("\\\\"))
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+def _numbered_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     """The lines that are not blank."""
     with path.open("rb") as file:
         if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
@@ -128,13 +128,13 @@ class JsonLines(Table):
             "(not a JSON object with distinct fields): "
             + line[:200].strip().decode(errors="backslashreplace")
             for path, label in self.files.items()
-            for number, line in numbered_lines(path)
+            for number, line in _numbered_lines(path)
             if parse(line) is None
         )
         return 0, list(islice(broken, min(flagged, EXAMPLES)))
 
     def _lines(self) -> Iterator[bytes]:
-        return (line for path in self.files for _, line in numbered_lines(path))
+        return (line for path in self.files for _, line in _numbered_lines(path))
 
     def _is_short(self) -> bool:
         """Whether planning the SQL for its fields would take longer than reading its lines."""

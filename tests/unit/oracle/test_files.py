@@ -131,3 +131,9 @@ def test_a_huge_input_is_refused_under_the_real_limit(tmp_path):
 )
 def test_a_column_holds_each_of_its_values_exactly(values, kind):
     assert column_types([f'{{"v": {value}}}'.encode() for value in values]) == {"v": kind}
+
+
+@pytest.mark.parametrize("ending", [b"\r", b"\r\n", b"\n\n"])
+def test_messages_are_the_lines_of_an_input_whatever_their_endings(tmp_path, ending):
+    save(tmp_path, {"input": b"".join(LINES).replace(b"\n", ending)})
+    assert read_messages(tmp_path / "input", ["id"]) == [line.strip() for line in LINES]
