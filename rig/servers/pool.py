@@ -195,5 +195,6 @@ class Pool:
                 resolved = recipe.resolve(url)
                 return Server(recipe, resolved, "url", *recipe.probe(resolved), self._gate)
             except Exception as error:
-                problem = self.redact(f"{url} did not answer: {error}")
+                what = "cannot be used" if isinstance(error, ValueError) else "did not answer"
+                problem = self.redact(f"{url} {what}: {error}")
         raise ServerError(f"{variable} is set, but {problem}")

@@ -149,12 +149,21 @@ def test_kafka_ends_a_transaction_that_expires_while_it_is_down(kafka):
     assert wait_for(has_ended, "the transaction's markers", 30)
 
 
+@pytest.mark.nightly
 def test_mongo_soon_frees_what_a_dead_clients_transaction_holds(mongo):
     if not mongo.server.controllable:
         pytest.skip("the server is the user's")
     with recipes("mongo").connect(mongo.direct_url) as client:
-        setting = client.admin.command("getParameter", transactionLifetimeLimitSeconds=1)
-    assert setting["transactionLifetimeLimitSeconds"] == 5
+        collection = client.get_database().notes
+        collection.insert_one({"_id": 1})
+        abandoned = client.start_session()
+        abandoned.start_transaction()
+        collection.delete_one({"_id": 1}, session=abandoned)
+        # MongoDB's own setting would hold this up for a minute or more.
+        client.get_database().command(
+            "delete", "notes", deletes=[{"q": {}, "limit": 0}], maxTimeMS=30_000
+        )
+    assert notes(mongo) == 0
 
 
 @pytest.mark.nightly

@@ -14,7 +14,7 @@ from rig.servers.urls import LOOPBACK
 if TYPE_CHECKING:
     import pymongo
 
-TRANSACTION_SECONDS = 5
+_TRANSACTION_SECONDS = 5
 _LOGIN_OPTIONS = ("authsource", "authmechanism", "authmechanismproperties")
 _DIVERTING = (
     *("database", "db", "dbname", "directconnection", "replicaset", "loadbalanced"),
@@ -34,10 +34,7 @@ class MongoNamespace(Database):
 
     def drop(self) -> None:
         with connect(self.server.url) as client:
-            if self.server.controllable and _has_idle_transaction(client):
-                # A dead client's would hold up the drop until it expired.
-                self.server.gate.seize()
-                client.admin.command("killAllSessions", [])
+            # This waits for any transaction that a dead client left here to expire.
             client.drop_database(self.name)
 
     def whereabouts(self, url: str) -> str:
@@ -55,11 +52,6 @@ class MongoNamespace(Database):
     def drop_login(self) -> None:
         with connect(self.server.url) as client:
             client[self.name].command("dropAllUsersFromDatabase")
-
-
-def _has_idle_transaction(client: "pymongo.MongoClient[Any]") -> bool:
-    idle: Any = [{"$currentOp": {"idleSessions": True}}, {"$match": {"type": "idleSession"}}]
-    return bool(list(client.admin.aggregate(idle)))
 
 
 class Mongo(Recipe):
@@ -85,7 +77,7 @@ class Mongo(Recipe):
             *("--oplogSize=256", "--wiredTigerCacheSizeGB=0.5"),
             "--setParameter=diagnosticDataCollectionEnabled=false",
             # A killed client's transaction keeps its locks until then. The default is a minute.
-            f"--setParameter=transactionLifetimeLimitSeconds={TRANSACTION_SECONDS}",
+            f"--setParameter=transactionLifetimeLimitSeconds={_TRANSACTION_SECONDS}",
         ]
 
     def url(self, site: Site) -> str:
