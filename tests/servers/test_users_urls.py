@@ -7,8 +7,9 @@ import psycopg
 import pytest
 from redis import AuthenticationError
 
-from rig.servers import Pool, ServerError, as_argument, subject_environment, urls
+from rig.servers import Pool, ServerError, Unavailable, as_argument, subject_environment, urls
 from rig.servers.passwords import is_throwaway
+from rig.servers.recipes import mysql as mysql_recipe
 from rig.servers.recipes import postgres as postgres_recipe
 from rig.servers.recipes import redis as redis_recipe
 from rig.servers.server import url_variable
@@ -173,6 +174,22 @@ def test_a_login_that_may_create_no_other_stays_off_the_command_line(postgres, a
             argument = as_argument(environment["RIG_POSTGRES_URL"], environment)
             assert urls.credentials(argument) == (user, "")
             psycopg.connect(argument, password=environment["PGPASSWORD"]).close()
+
+
+def test_a_mysql_login_that_may_grant_nothing_is_refused_as_an_argument(mysql, as_users):
+    user = f"{mysql.name}_me"
+    with mysql_recipe.connect(mysql.server.url) as admin, ExitStack() as cleanup:
+        cursor = admin.cursor()
+        cursor.execute(f"CREATE USER {user} IDENTIFIED BY %s", [PASSWORD])
+        cleanup.callback(cursor.execute, f"DROP USER {user}")
+        cursor.execute(f"GRANT ALL ON *.* TO {user}")
+        server = as_users("mysql", urls.with_credentials(mysql.server.url, user, PASSWORD))
+        with server.namespace() as namespace:
+            assert notes(namespace, add=True) == 1
+            assert not cursor.execute("SELECT 1 FROM mysql.user WHERE user = %s", [namespace.name])
+            environment = subject_environment([namespace])
+            with pytest.raises(Unavailable, match="`ps` would show your own password"):
+                as_argument(environment["RIG_MYSQL_URL"], environment)
 
 
 @pytest.mark.parametrize(
