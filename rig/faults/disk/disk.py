@@ -7,17 +7,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
 
-from rig.faults.disk.calls import MAP, OPERATIONS, REOPEN, FileCall, read_call
+from rig.faults.disk.calls import DELETED, MAP, OPERATIONS, REOPEN, FileCall, read_call
 from rig.faults.disk.machines import MACHINES
 from rig.faults.disk.names import Names
+from rig.faults.disk.power import Unsynced
 from rig.faults.disk.ptrace import Tracee
 from rig.faults.disk.strikes import strike
 from rig.faults.disk.tracer import Script, TracedProcess, Tracer
-from rig.faults.wire import Action, Role, Tap
+from rig.faults.wire import Action, Role, Tap, WireFault
 from rig.faults.wire.conversation import Call
 from rig.faults.wire.folding import Folding
 from rig.faults.wire.request import DISK_ACTIONS
@@ -29,6 +31,7 @@ _UNSEEN = {
     None: "The program ran code for another processor, whose file calls are not seen.",
 }
 _UNREADABLE = "The program does not let itself be inspected, so some file calls were not seen."
+_NAMELESS = "The program linked in a nameless file, whose data no loss of power takes back."
 _MOST_BLIND_SPOTS = 20
 
 
@@ -46,9 +49,11 @@ class Disk(Tap):
         *,
         fold: Folding | None = None,
         sequence: Sequence | None = None,
+        power_loss: bool = False,
     ) -> None:
         super().__init__("disk", OPERATIONS, sequence)
         self._names = Names(folders, fold or Folding())
+        self._unsynced = Unsynced(self._names) if power_loss else None
         self._blind_spots: list[str] = []
         self._tracers: list[Tracer] = []
         self._thread_numbers = itertools.count(1)
@@ -91,6 +96,18 @@ class Disk(Tap):
             self._tracers.append(tracer)
         return process
 
+    def lose_power(self, *, keep_names: bool = False) -> None:
+        """Kill what still runs, and take back all that was not synced in the watched folders.
+
+        With `keep_names`, only data is taken back, and creations, renames and removals stay. That
+        is the other extreme, in which a file that was renamed before its sync is left empty.
+        """
+        if not self._unsynced:
+            raise ValueError("Only a Disk that was made with power_loss=True can lose power.")
+        self._end_programs()
+        with self._lock:
+            self._unsynced.take_back(keep_names)
+
     @property
     def elsewhere(self) -> set[str]:
         """The paths outside the folders that were opened for writing, made, renamed or removed."""
@@ -117,39 +134,57 @@ class Disk(Tap):
             tracer.end()
 
     def _on_call(self, tracee: Tracee, thread_number: int) -> Script | None:
-        if not (call := self._read(tracee)):
+        if tracee.call in _UNSEEN:
+            self._note_blind_spot(_UNSEEN[tracee.call])
+            return None
+        try:
+            call = read_call(tracee)
+        except OSError as error:
+            self._note_unreadable(tracee, error)
+            return None
+        if not call:
             return None
         with self._lock:
             if call.descriptor is None:
                 self._names.note(call)
             touches = self._touches(call)
-        if touches is None or call.operation == REOPEN:
+        if touches is None:
+            if self._unsynced and call.operation == "sync" and call.descriptor is not None:
+                with self._lock, suppress(OSError):
+                    self._unsynced.note_sync_elsewhere(tracee.thread, call.descriptor)
+            return None
+        if call.operation == REOPEN:
             return None
         if call.operation == MAP:
             self._note_blind_spot(f"The program mapped {touches}, so writes to it are not seen.")
-            return None
-        role = Role.WRITE if call.operation == "sync" else Role.COMMIT
-        request = Call(call.operation, role, refusable=bool(call.path), touches=[touches])
-        divisible = bool(call.spans) and (call.size or 0) > 1
-        fault = self._board.record(request, thread_number, on_disk=True, divisible=divisible)
-        if fault:
-            return strike(fault, tracee, call, lambda: None)
+        elif fault := self._record(call, touches, thread_number):
+            return strike(fault, tracee, call, lambda: self._admit(tracee, call))
+        self._admit(tracee, call)
         return None
 
-    def _read(self, tracee: Tracee) -> FileCall | None:
-        if tracee.call in _UNSEEN:
-            self._note_blind_spot(_UNSEEN[tracee.call])
-            return None
+    def _record(self, call: FileCall, touches: str, thread_number: int) -> WireFault | None:
+        # A sync changes what a restart finds only if the power can fail.
+        lasting = call.operation != "sync" or self._unsynced
+        role = Role.COMMIT if lasting else Role.WRITE
+        request = Call(call.operation, role, refusable=bool(call.path), touches=[touches])
+        divisible = bool(call.spans) and (call.size or 0) > 1
+        return self._board.record(request, thread_number, on_disk=True, divisible=divisible)
+
+    def _admit(self, tracee: Tracee, call: FileCall) -> None:
+        if not self._unsynced:
+            return
+        if call.operation == "link" and call.source.endswith(DELETED):
+            self._note_blind_spot(_NAMELESS)
         try:
-            return read_call(tracee)
-        except PermissionError:
-            # The same error comes from a thread that has just been killed.
-            if tracee.alive:
-                self._note_blind_spot(_UNREADABLE)
-        except OSError:
-            # The call has a bad address or descriptor, and is about to fail for it.
-            pass
-        return None
+            with self._lock:
+                self._unsynced.note(call, tracee.thread)
+        except OSError as error:
+            self._note_unreadable(tracee, error)
+
+    def _note_unreadable(self, tracee: Tracee, error: OSError) -> None:
+        """Other errors mean a bad argument or a dead thread, and so a call that will not run."""
+        if isinstance(error, PermissionError) and tracee.alive:
+            self._note_blind_spot(_UNREADABLE)
 
     def _touches(self, call: FileCall) -> str | None:
         if not call.path:

@@ -47,7 +47,7 @@ class Names:
             if len(self._random) > _MOST_REMEMBERED:
                 del self._random[next(iter(self._random))]
         for path in (call.path, call.source) if call.operation == "rename" else (call.path,):
-            if path and not self._root(path) and not _is_ignored(path):
+            if path and not self.root(path) and not _is_ignored(path):
                 self._note_elsewhere(path)
 
     def is_temporary(self, path: str) -> bool:
@@ -66,14 +66,15 @@ class Names:
             return bool(_PLAINLY_RANDOM.search(name))
         # In doubt, a watched name is folded, which keeps sites steady. One elsewhere is taken for
         # fixed, which is the safe side. Python's mkstemp is known by its O_NOFOLLOW.
-        lenient = self._root(call.path) or call.flags & os.O_NOFOLLOW
+        lenient = self.root(call.path) or call.flags & os.O_NOFOLLOW
         return bool((_MAY_BE_RANDOM if lenient else _LOOKS_RANDOM).search(name))
 
-    def _root(self, path: str) -> str | None:
+    def root(self, path: str) -> str | None:
+        """The innermost watched folder that the path is, or lies in."""
         return next((root for root in self.roots if f"{path}/".startswith(f"{root}/")), None)
 
     def _name(self, path: str) -> str | None:
-        if not (root := self._root(path)) or path.endswith(DELETED):
+        if not (root := self.root(path)) or path.endswith(DELETED):
             return None
         if _RUNTIME_FILES.search(path, len(root)) or _is_sqlite_index(path):
             return None
