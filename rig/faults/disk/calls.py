@@ -68,10 +68,15 @@ def _path(tracee: Tracee, folder: int, address: int, follow: bool = False) -> st
         base = "cwd" if _int(folder) == _AT_WORKING_FOLDER else f"fd/{_int(folder)}"
         path = f"{tracee.link(base)}/{path}"
     path = _OWN_PROC.sub(f"/proc/{tracee.thread}", _STANDARD_STREAMS.get(path, path))
-    if follow:
-        return os.path.realpath(path)
     parent, _, name = path.rstrip("/").rpartition("/")
-    return os.path.normpath(f"{os.path.realpath(parent or '/').rstrip('/')}/{name}")
+    # The kernel resolves the whole folder at once, and raises if there is none.
+    handle = os.open(parent or "/", os.O_PATH | os.O_DIRECTORY)
+    try:
+        parent = os.readlink(f"/proc/self/fd/{handle}")  # noqa: PTH115
+    finally:
+        os.close(handle)
+    path = os.path.normpath(f"{parent.rstrip('/')}/{name}")
+    return os.path.realpath(path) if follow and _kind(path) == stat.S_IFLNK else path
 
 
 def _kind(path: str) -> int | None:
@@ -82,7 +87,7 @@ def _kind(path: str) -> int | None:
 
 
 def _is_free(path: str) -> bool:
-    return _kind(path) is None and _kind(path.rpartition("/")[0] or "/") == stat.S_IFDIR
+    return _kind(path) is None
 
 
 def _can_go(path: str) -> bool:

@@ -1,5 +1,6 @@
 """The disk as its users see it: programs to start, a log of their file calls, and faults to arm."""
 
+import errno
 import functools
 import itertools
 import platform
@@ -30,7 +31,7 @@ _UNSEEN = {
     "io_setup": "The program set up asynchronous I/O, through which writes are not seen.",
     None: "The program ran code for another processor, whose file calls are not seen.",
 }
-_UNREADABLE = "The program does not let itself be inspected, so some file calls were not seen."
+_HOPELESS = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EFAULT)
 _NAMELESS = "The program linked in a nameless file, whose data no loss of power takes back."
 _MOST_BLIND_SPOTS = 20
 
@@ -182,9 +183,9 @@ class Disk(Tap):
             self._note_unreadable(tracee, error)
 
     def _note_unreadable(self, tracee: Tracee, error: OSError) -> None:
-        """Other errors mean a bad argument or a dead thread, and so a call that will not run."""
-        if isinstance(error, PermissionError) and tracee.alive:
-            self._note_blind_spot(_UNREADABLE)
+        """A bad argument or a dead thread means a call that will not run, and so hides nothing."""
+        if error.errno not in _HOPELESS and tracee.alive:
+            self._note_blind_spot(f"Some file calls could not be followed: {error.strerror}.")
 
     def _touches(self, call: FileCall) -> str | None:
         if not call.path:
