@@ -18,9 +18,10 @@ from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
-from rig.qualify import phases
 from rig.qualify.options import Options
 from rig.qualify.session import Session, prepare
+
+from rig.qualify import phases
 from rig.servers import Pool
 from tests.qualify.support import example, pipeline
 

@@ -81,11 +81,15 @@ class BaseOutput(ABC):
 
 
 def output_class(store: str) -> type[BaseOutput]:
+    found: type[BaseOutput] = adapter_class(store, "output", "Output")
+    return found
+
+
+def adapter_class(store: str, module: str, name: str) -> Any:
     stores = sorted({*names("rig.adapters")} & {*names("rig.servers.recipes")})
     if store not in stores:
         raise LookupError(f"No store is called {store!r}; choose from {', '.join(stores)}.")
-    module = f"{find('rig.adapters', store).__name__}.output"
+    module = f"{find('rig.adapters', store).__name__}.{module}"
     if not find_spec(module):
         raise LookupError(f"The {store} adapter has no module {module}.")
-    found: type[BaseOutput] = importlib.import_module(module).Output
-    return found
+    return getattr(importlib.import_module(module), name)

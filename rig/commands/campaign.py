@@ -12,10 +12,10 @@ from threading import Event
 from rig.commands.options import USAGE_ERROR, add_result_options, clear_results, duration
 from rig.oracle import BadInput, printable
 from rig.qualify.campaign.options import Options
-from rig.qualify.result import Verdict
 from rig.qualify.subjects import SUBJECTS
 from rig.servers import Pool, ServerError, Unavailable
 from rig.servers.pool import WAYS
+from rig.verdict import Verdict
 
 _SCALES = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
 
@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         with Pool(way) as pool:
             pool.choose("kafka")  # First, so that a missing driver gets a clear error.
             from rig.qualify.campaign.campaign import campaign
-            from rig.qualify.job import load
+            from rig.qualify.spec.job import load
             from rig.report import live, publish
 
             subject = SUBJECTS[to] if to else load(sink)

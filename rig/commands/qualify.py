@@ -3,19 +3,18 @@
 import argparse
 import signal
 import sys
-from functools import partial
+from dataclasses import MISSING, Field, fields
 from pathlib import Path
 from typing import Any
 
 from rig.commands.options import USAGE_ERROR, add_result_options, clear_results, duration
-from rig.oracle import WORKLOADS, BadInput, printable
-from rig.qualify.judge import CLAIMS
-from rig.qualify.options import USUAL_BUDGET, Options
-from rig.qualify.plan import FAMILIES
-from rig.qualify.result import Verdict
+from rig.oracle import BadInput, printable
+from rig.qualify.catalogue import families
+from rig.qualify.spec.spec import CLAIMS, FAULTS, MACHINE, PIPELINE, Spec
 from rig.servers import Pool, Unavailable
 from rig.servers.pool import WAYS
 from rig.servers.recipe import store_names
+from rig.verdict import Verdict
 
 
 def _names(text: str) -> list[str]:
@@ -24,38 +23,36 @@ def _names(text: str) -> list[str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s (--workload NAME | --input FILE --key COLUMN) --to STORE -- COMMAND"
-    parser.epilog = f"The families of faults: {', '.join(FAMILIES)}."
+    names = ", ".join(family.name for family in families())
+    parser.epilog = f"The families of faults: {names}."
     parser.add_argument("command", nargs="+", metavar="COMMAND", help="the pipeline, after --")
-
-    add = partial(parser.add_argument_group("the pipeline").add_argument, default=argparse.SUPPRESS)
-    add("--workload", metavar="NAME", help=f"{', '.join(WORKLOADS)}, or FILE.py:CLASS")
-    add("--input", metavar="FILE", help="your own input: CSV, JSON Lines or Parquet")
-    add("--key", action="append", metavar="COLUMN", help="with --input: identifies an output row")
-    add("--partition-by", metavar="COLUMN", help="with --input: the key of each message")
-    add("--to", required=True, choices=store_names(), help="the store that it writes to")
-    add("--claim", choices=CLAIMS, help=f"default {Options.claim}")
-    add("--ignore", action="append", metavar="COLUMN", help="do not compare this column")
-    add("--table", metavar="COLUMNS", help="the output's definition, as in 'id bigint, note text'")
-    add("--keyed", action="store_true", help="it upserts, so give the output a primary key")
-    add("--instances", type=int, metavar="N", help="how many copies of it run; default 1")
-
-    add = partial(parser.add_argument_group("the faults").add_argument, default=argparse.SUPPRESS)
-    time = partial(add, type=duration, metavar="TIME")
-    time(
-        "--budget", help=f"for faults; default {USUAL_BUDGET}s, or until each family has been tried"
-    )
-    time("--deadline", help=f"how long it may make no progress; default {Options.deadline}s")
-    time("--settle", help=f"how long to wait for late output; default {Options.settle}s")
-    add("--rate", type=float, metavar="N", help=f"events a second; default {Options.rate}")
-    add("--seed", type=int, metavar="N", help="of the input and the faults; default random")
-    names = partial(add, type=_names, action="extend")
-    names("--only", metavar="FAMILY,...", help="inject no other faults")
-    names("--skip", metavar="FAMILY,...", help="leave these faults out")
-    names("--replay", metavar="FAULT,...", help="inject just these, in this order; or `none`")
-    add("--wipe-state", action="store_true", help="also restart it with an empty RIG_STATE_DIR")
-    add("--no-narrow", dest="narrow", action="store_false", help="on FAIL, stop at once")
-    add("--servers", choices=WAYS, help="force one way to get servers")
+    groups = {title: parser.add_argument_group(title) for title in (PIPELINE, FAULTS, MACHINE)}
+    for option in fields(Spec):
+        if option.metadata:
+            flag = f"--{'no-' * (option.default is True)}{option.name.replace('_', '-')}"
+            groups[option.metadata["group"]].add_argument(
+                flag, dest=option.name, default=argparse.SUPPRESS, **_how_to_read(option)
+            )
     add_result_options(parser)
+
+
+def _how_to_read(option: "Field[Any]") -> dict[str, Any]:
+    form, text, default = option.metadata["form"], option.metadata["text"], option.default
+    if not form:
+        return {"action": "store_false" if default else "store_true", "help": text}
+    if default and default is not MISSING:
+        text += f"; default {default}{'s' * (form == 'TIME')}"
+    readers: dict[str, dict[str, Any]] = {
+        "TIME": {"type": duration},
+        "N": {"type": float if option.type is float else int},
+        "STORE": {"choices": store_names()},
+        "CLAIM": {"choices": CLAIMS},
+        "WAY": {"choices": WAYS},
+    }
+    reader = readers.get(form, {"action": "append"} if default == () else {})
+    if form.endswith(",..."):
+        reader = {"type": _names, "action": "extend"}
+    return {"metavar": form, "help": text, "required": option.name == "to", **reader}
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -63,13 +60,16 @@ def run(arguments: argparse.Namespace) -> int:
     files = [options.pop(name) for name in ("json", "junit", "html")]
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN or number is not signal.SIGHUP:
-            signal.signal(number, signal.default_int_handler)
+            signal.signal(number, _interrupt)
     try:
         with Pool(options.get("servers")) as pool:
             # Before the imports, so that a driver that is not installed gets a clear error.
-            for store in {"kafka", options["to"]}:
+            spec = Spec(**options)
+            for store in spec.resources.values():
                 pool.choose(store)
             clear_results(files, options.get("input"))
+            for store in spec.resources.values():
+                pool.start(store)  # They start while the rest is imported.
             return _qualify(options, pool, files)
     except (BadInput, Unavailable) as error:
         print(f"rig qualify: {printable(str(error))}", file=sys.stderr)
@@ -80,7 +80,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _qualify(options: dict[str, Any], pool: Pool, files: list[Path | None]) -> int:
-    from rig.qualify.api import Interrupted, qualify
+    from rig.qualify.api import qualify
+    from rig.qualify.explore.run import Interrupted
     from rig.report import live, publish
 
     try:
@@ -90,3 +91,14 @@ def _qualify(options: dict[str, Any], pool: Pool, files: list[Path | None]) -> i
         result = interruption.result
     publish(result, *files)
     return result.verdict.exit_code
+
+
+def _interrupt(*details: object) -> None:
+    """A second signal must not cut short the tidying up, or it would leave folders behind."""
+
+    def explain(*details: object) -> None:
+        print("The rig is ending what it has started, and will then exit.", file=sys.stderr)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, explain)
+    raise KeyboardInterrupt

@@ -14,7 +14,7 @@ import pytest
 from rig.servers.discovery import names
 
 if TYPE_CHECKING:
-    from rig.qualify.result import Result
+    from rig.qualify.record.result import Result
     from rig.servers import Namespace, Pool, Server
 
 _STORES = names("rig.servers.recipes")

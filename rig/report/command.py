@@ -1,4 +1,4 @@
-"""rig report FOLDER"""
+"""rig report FOLDER..."""
 
 import argparse
 import sys
@@ -8,7 +8,9 @@ _USAGE_ERROR = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="the folder that a run left")
+    parser.add_argument(
+        "folders", nargs="+", type=Path, metavar="FOLDER", help="that of a run, or of each shard"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the result as JSON")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="write it as JUnit XML")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write a copy of the page")
@@ -20,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     from rig.report.publishing import publish
 
     try:
-        result = judge(arguments.folder)
+        result = judge(*arguments.folders)
         publish(result, arguments.json, arguments.junit, arguments.html)
     except (BadInput, OSError) as error:
         print(f"rig report: {error}", file=sys.stderr)

@@ -3,8 +3,9 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rig.oracle import printable
-from rig.qualify.result import Result, Verdict
+from rig.qualify.record.result import Result
 from rig.report.tally import counts, tally_by
+from rig.verdict import Verdict
 
 # INCONCLUSIVE is an error and not a skip, which a dashboard would show as green.
 _OUTCOMES = {Verdict.PASS: "", Verdict.FAIL: "failure", Verdict.INCONCLUSIVE: "error"}
@@ -31,6 +32,12 @@ def as_junit(result: Result) -> bytes:
         proofs = "\n".join(miss.proof for miss in tally.faults if not counts(miss))
         message = f"Only {tally} fired with data at risk."
         case(f"{fault} fires", "" if tally.whole else "error", message, proofs)
+    for finding in result.findings[1:]:
+        outcome = "skipped" if finding.allowed else "failure"
+        title = (
+            f"no {' or '.join(finding.kinds)} after {', '.join(finding.faults[-1:]) or 'no fault'}"
+        )
+        case(title, outcome, finding.text, "\n".join([*finding.rows, *finding.errors]))
     for gap in result.uncovered:
         case(gap.what, "skipped", gap.why)
 

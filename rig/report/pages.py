@@ -5,8 +5,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from rig.oracle import printable
-from rig.qualify.result import Result
-from rig.report.tally import Tally, counts, findings, listed, observed, span, tally_by, uncoloured
+from rig.qualify.record.result import Result
+from rig.report import sequence, sites
+from rig.report.tally import CUT_SHORT, Tally, counts, defects, observed, span, tally_by, uncoloured
 from rig.report.timeline import Timeline, compact
 
 if TYPE_CHECKING:
@@ -28,7 +29,9 @@ def _templates() -> "Environment":
         # Control characters and bidirectional marks in a user's rows are shown, and not obeyed.
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.filters.update(span=span, compact=compact, listed=listed, number="{:,}".format)
+    templates.filters.update(
+        span=span, compact=compact, uncoloured=uncoloured, number="{:,}".format
+    )
     templates.tests["evidence"] = counts
     return templates
 
@@ -42,7 +45,13 @@ def run_page(result: Result) -> str:
             setup=result.setup,
             started=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(result.setup.started)),
             log=uncoloured(result.log),
-            findings=findings(result),
+            defects=defects(result),
+            cut_short=CUT_SHORT,
+            site_tables=sites.tables(result.coverage),
+            site_totals=sites.totals(result.coverage),
+            signs=sites.SIGNS,
+            resources=sequence.resources,
+            label=sequence.label,
             total=Tally(result.faults),
             by_kind=tally_by(result.faults, lambda fault: fault.kind),
             by_aim=tally_by(result.faults, lambda fault: (fault.kind, fault.target)),

@@ -9,8 +9,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from rig.oracle import printable
-from rig.qualify.folder import Listener
-from rig.qualify.result import Entry, FaultRecord, Phase, Sample
+from rig.qualify.record.folder import Listener
+from rig.qualify.record.history import Entry, FaultRecord, Overtaken, Phase, Sample, Stall
 from rig.report.tally import span
 
 _PLAIN_SECONDS = 30
@@ -22,42 +22,48 @@ class _Progress:
         self.spinner = Spinner("dots" if console.encoding.startswith("utf") else "line")
         self._console = console
         self._phase = "starting"
-        self._sample = Sample(0, 0, 0)
-        self._faults: dict[int, FaultRecord] = {}
-        self._printed_at = 0.0
+        self._samples: dict[int, Sample] = {}
+        self._fired: dict[tuple[int, int], bool] = {}
+        self._now = self._printed_at = 0.0
 
-    def hear(self, entry: Entry) -> None:
+    def hear(self, entry: Entry, trial: int = 0) -> None:
         match entry:
-            case Phase():
+            case Phase() if not trial:
                 self._phase = entry.name
-                # Each fault gets a line of its own once it has fired.
-                if not self._console.is_terminal and not entry.name.startswith("injecting "):
+                if not self._console.is_terminal:
                     self._print(entry.at, entry.name)
             case Sample():
-                self._sample = entry
+                self._samples[trial], self._now = entry, entry.at
                 if not self._console.is_terminal and entry.at > self._printed_at + _PLAIN_SECONDS:
                     self._printed_at = entry.at
                     self._print(entry.at, self._status())
-            case FaultRecord():
-                self._hear_fault(entry)
-        status = f"{self._status()} ({span(self._sample.at)})"
+            case FaultRecord() if self._fired.get((trial, entry.number)) != entry.fired:
+                # It is recorded again when its recovery is known, which is no news.
+                self._fired[trial, entry.number] = entry.fired
+                line = f"{entry.name}: {entry.proof}"
+                self._print(entry.at + entry.lasted, line, trial, "" if entry.fired else "yellow")
+            case Overtaken():
+                line = (
+                    f"{entry.count:,} rows are late, and may be lost: {', '.join(entry.examples)}"
+                )
+                self._print(entry.at, line, trial, "yellow")
+            case Stall():
+                self._print(entry.at, entry.text, trial, "yellow")
+            case _:
+                return
+        status = f"{self._status()} ({span(self._now)})"
         self.spinner.update(text=Text(printable(status), no_wrap=True, overflow="crop"))
 
-    def _hear_fault(self, fault: FaultRecord) -> None:
-        # A fault is recorded again when its recovery is known, which is no news.
-        earlier, self._faults[fault.number] = self._faults.get(fault.number), fault
-        if earlier is None or earlier.fired != fault.fired:
-            line = f"{fault.name}: {fault.proof}"
-            self._print(fault.at + fault.lasted, line, "" if fault.fired else "yellow")
-
     def _status(self) -> str:
-        fired = sum(fault.fired for fault in self._faults.values())
-        rows = f"{self._sample.fed:,} in, {self._sample.committed:,} out"
+        fired, samples = sum(self._fired.values()), self._samples.values()
+        rows = f"{sum(s.fed for s in samples):,} in, {sum(s.committed for s in samples):,} out"
         return f"{self._phase}: {rows}, {fired} fault{'' if fired == 1 else 's'} fired"
 
-    def _print(self, at: float, line: str, style: str = "") -> None:
-        line = printable(line.replace("\n", " "))
-        self._console.print(Text.assemble((f"{at:7.1f} s  ", "dim"), (line, style)))
+    def _print(self, at: float, line: str, trial: int = 0, style: str = "") -> None:
+        where = f"{at:7.1f} s  " + (f"trial {trial}  " if trial else "")
+        self._console.print(
+            Text.assemble((where, "dim"), (printable(line.replace("\n", " ")), style))
+        )
 
 
 @contextmanager

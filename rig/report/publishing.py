@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from rig.qualify.folder import as_json
-from rig.qualify.result import Result
+from rig.qualify.record.folder import as_json
+from rig.qualify.record.result import Result
 from rig.report.junit import as_junit
 from rig.report.pages import matrix_page, run_page
 from rig.report.terminal import summary

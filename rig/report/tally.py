@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from rig.oracle import DEFECTS
-from rig.qualify.result import FaultRecord, Result
+from rig.qualify.record.history import FaultRecord
+from rig.qualify.record.result import Result
 
 _K = TypeVar("_K")
 
@@ -52,29 +53,37 @@ def tally_by(faults: Iterable[FaultRecord], key: Callable[[FaultRecord], _K]) ->
     return groups
 
 
+CUT_SHORT = "The trial did not run to its end, so a row that is absent may be late and not lost."
+
+
 @dataclass(frozen=True)
-class Finding:
+class Defect:
     name: str
     meaning: str
     count: int
     forbidden: bool
+    unknown: bool
 
 
-def findings(result: Result) -> list[Finding]:
-    """Every class of defect, found or not."""
+def defects(result: Result) -> list[Defect]:
+    """Every class of defect in the trial that is shown, found or not."""
     meanings = {**DEFECTS, "vanished": "visible to a reader, and later gone"}
-    found = {**result.defects, "vanished": sum(rows.count for rows in result.vanished)}
-    return [Finding(n, text, found[n], n in result.forbidden) for n, text in meanings.items()]
+    found = {**(result.comparison.defects if result.comparison else result.defects)}
+    found["vanished"] = sum(rows.count for rows in result.vanished)
+    return [
+        Defect(
+            name,
+            text,
+            found[name],
+            name in result.forbidden,
+            name == "missing" and not result.complete,
+        )
+        for name, text in meanings.items()
+    ]
 
 
 def observed(result: Result) -> str:
     return "no guarantee" if result.observed == "none" else result.observed or "nothing conclusive"
-
-
-def listed(what: str) -> list[tuple[str, str]]:
-    """Split "hold (at a, b), kill" into its faults, each with whatever is in its parentheses."""
-    items = (item.partition(" (") for item in re.split(r", (?![^()]*\))", what))
-    return [(kind, aims.removesuffix(")")) for kind, _, aims in items]
 
 
 def uncoloured(log: str) -> str:

@@ -3,8 +3,11 @@
 from rich.text import Text
 
 from rig.oracle import printable
-from rig.qualify.result import Result, Uncovered, Verdict
-from rig.report.tally import Tally, findings, listed, observed, span, uncoloured
+from rig.qualify.record.history import Uncovered
+from rig.qualify.record.result import Finding, Result
+from rig.report import sequence, sites
+from rig.report.tally import CUT_SHORT, Tally, defects, observed, span, uncoloured
+from rig.verdict import Verdict
 
 _LISTED = 5
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
@@ -24,7 +27,10 @@ def summary(result: Result) -> Text:
         section("The subject's log ends", uncoloured(result.log).splitlines())
     section("Not covered", [_gap(gap) for gap in result.uncovered])
     section("Faults", _faults(result))
-    section("Output", _output(result))
+    for number, finding in reversed(list(enumerate(result.findings, 1))):
+        is_shown = number == 1 and finding.trial == result.trial
+        section(f"Finding {number} of {len(result.findings)}", _finding(finding, is_shown))
+    section("Output" + f" of trial {result.trial}" * (result.trials > 1), _output(result))
     section("Also", [p.text for p in result.problems if p.text != result.reason] + result.hints)
     if replay := result.replay:
         title = "Replay" if replay.reproduced else "Replay (not confirmed by a second run)"
@@ -39,14 +45,28 @@ def summary(result: Result) -> Text:
 
 
 def _gap(gap: Uncovered) -> str:
-    """The page and the JSON say at which requests a fault was left out."""
-    kinds = listed(gap.what)
-    if len(kinds) <= _LISTED:
-        return f"{gap.what}: {gap.why}"
-    named = [kind for kind, aims in kinds if not aims]
-    if len(named) < len(kinds):
-        named.append("some pairs of fault and request (see the report)")
-    return f"{', '.join(named)}: {gap.why}"
+    """The page and the JSON say at which places each family was left out."""
+    places = [f"{family}:{place}" for family, own in gap.aims.items() for place in own]
+    if len(gap.aims) <= len(places) <= _LISTED and all(gap.aims.values()) and places:
+        return f"{', '.join(places)}: {gap.why}"
+    return f"{gap.what}: {gap.why}"
+
+
+def _finding(finding: Finding, is_shown: bool) -> list[str]:
+    """The first one's text and rows come further down, with the verdict."""
+    lines = [] if is_shown else [finding.text, *finding.rows]
+    facts = {
+        "Faults": ", ".join(finding.faults),
+        "Done before the fault": finding.before,
+        "Still to come": finding.after,
+        "Also shown by": "; ".join(finding.also),
+    }
+    lines += [f"{name}: {value}" for name, value in facts.items() if value]
+    if is_shown:
+        lines += sequence.as_text(finding.steps)
+    if finding.errors:
+        lines += ["Its own errors:", *(f"  {uncoloured(line)}" for line in finding.errors)]
+    return lines
 
 
 def _needs_log(result: Result) -> bool:
@@ -63,15 +83,25 @@ def _faults(result: Result) -> list[str]:
         line += f"; recovery took {span(tally.slowest)}"
     elif tally.recoveries:
         line += f"; recovery took {span(tally.median)} (median), {span(tally.slowest)} at most"
-    return [line, *(f"{f.name} did not fire: {f.proof}" for f in result.faults if not f.fired)]
+    lines = [line]
+    if result.coverage:
+        lines.append(sites.totals(result.coverage))
+        trials = f"{result.trials} trial{'s' * (result.trials > 1)}"
+        lanes = f"{result.lanes} lane{'s' * (result.lanes > 1)}"
+        lines.append(f"{trials} in {lanes}; one ran undisturbed for {span(result.watched)}")
+    return [*lines, *(f"{f.name} did not fire: {f.proof}" for f in result.faults if not f.fired)]
 
 
 def _output(result: Result) -> list[str]:
     lines = [str(result.comparison)] if result.comparison else []
-    *_, vanished = found = findings(result)
+    if result.setup.input_rows:
+        lines.insert(0, f"{result.setup.input_rows:,} rows of input")
+    if result.comparison and not result.complete:
+        lines.append(CUT_SHORT)
+    *_, vanished = found = defects(result)
     if vanished.count:
         lines.append(f"{vanished.count:,} vanished ({vanished.meaning})")
         lines += [f"  {row}" for row in result.vanished[0].examples]
-    if allowed := [finding.name for finding in found if finding.count and not finding.forbidden]:
+    if allowed := [defect.name for defect in found if defect.count and not defect.forbidden]:
         lines.append(f"The claim {result.claimed} allows these: {', '.join(allowed)}.")
     return lines

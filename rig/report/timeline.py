@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rig.qualify.result import Result, Sample
+from rig.qualify.record.history import Sample
+from rig.qualify.record.result import Result
 
 _MAX_POINTS = 1000
 _LETTER_WIDTH = 7
@@ -36,6 +37,7 @@ class Timeline:
     LEFT, RIGHT, TOP, BOTTOM = 56, 944, 34, 256
 
     def __init__(self, result: Result) -> None:
+        self.faults = [fault for fault in result.faults if fault.trial == result.trial]
         stride = math.ceil(len(result.samples) / _MAX_POINTS) or 1
         self._samples = result.samples[:-1:stride] + result.samples[-1:]
         fed = max((sample.fed for sample in result.samples), default=0)
@@ -43,14 +45,14 @@ class Timeline:
         self.two_scales = 0 < 4 * committed < fed
         """Whether output, as of an aggregation, is so small that it needs an axis of its own."""
         # Starting the servers and narrowing a failure take time, and have nothing to show.
-        moments = [s.at for s in self._samples] + [fault.at for fault in result.faults] or [0]
+        moments = [s.at for s in self._samples] + [fault.at for fault in self.faults] or [0]
         first, last = min(moments), max(moments)
         self.x = Axis(first, max(last, first + 1), self.LEFT, self.RIGHT)
         self.input = Axis(0, 1.05 * max(fed, committed, 1), self.BOTTOM, self.TOP)
         self.output = (
             Axis(0, 1.2 * committed, self.BOTTOM, self.TOP) if self.two_scales else self.input
         )
-        self._marks = [self.x(fault.at) for fault in result.faults]
+        self._marks = [self.x(fault.at) for fault in self.faults]
         unit, label = (60, "min") if last - first > 300 else (1, "s")
         self.times = [(self.x(at), f"{at / unit:g} {label}") for at in self.x.ticks(10, unit)]
 

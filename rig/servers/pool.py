@@ -66,16 +66,20 @@ class Pool:
         owner_pid = os.getpid() if owner_pid is None else owner_pid
         self.address = PoolAddress(way, self.directory, owner_pid, warm)
         self._joined = False
-        self._gate = Gate(warm_dir() if warm and warm_dir().exists() else self.directory)
+        self.gate = Gate(warm_dir() if warm and warm_dir().exists() else self.directory)
         self._keepers: dict[str, RemoteKeeper | None] = {}
         self.servers: dict[str, Server] = {}
         """Those that this process has asked for and got."""
 
     @classmethod
-    def join(cls, address: PoolAddress) -> Self:
-        """Share the servers of another process's pool. Closing the result leaves them running."""
+    def join(cls, address: PoolAddress, gate: Gate | None = None) -> Self:
+        """Share the servers of another process's pool. Closing the result leaves them running.
+
+        A process whose parent holds the pool's gate for it must give a `gate` of its own, or it
+        could queue behind someone who is waiting for that parent.
+        """
         pool = cls(address.way, address.directory, address.owner_pid, warm=address.warm)
-        pool._joined = True
+        pool._joined, pool.gate = True, gate or pool.gate
         return pool
 
     def choose(self, name: str) -> str:
@@ -161,7 +165,7 @@ class Pool:
             description = keeper.order("describe")
         failure = keeper.container_failure
         return Server(
-            recipe, **description, gate=self._gate, keeper=keeper, container_failure=failure
+            recipe, **description, gate=self.gate, keeper=keeper, container_failure=failure
         )
 
     def _may_replace_container(self, keeper: RemoteKeeper) -> bool:
@@ -178,7 +182,7 @@ class Pool:
 
     def _unkept_server(self, recipe: Recipe) -> Server:
         if isinstance(recipe, EmbeddedRecipe):
-            return Server(recipe, "", "library", *recipe.probe(""), self._gate)
+            return Server(recipe, "", "library", *recipe.probe(""), self.gate)
         variable = url_variable(recipe.name)
         url = os.environ[variable]
         try:
@@ -193,7 +197,7 @@ class Pool:
         else:
             try:
                 resolved = recipe.resolve(url)
-                return Server(recipe, resolved, "url", *recipe.probe(resolved), self._gate)
+                return Server(recipe, resolved, "url", *recipe.probe(resolved), self.gate)
             except Exception as error:
                 what = "cannot be used" if isinstance(error, ValueError) else "did not answer"
                 problem = self.redact(f"{url} {what}: {error}")

@@ -57,7 +57,7 @@ def test_each_fault_comes_once_and_then_more_until_every_amount_is_met(start, fi
     assert "fence:uncommitted" in (tmp_path / "run/report.html").read_text()
 
     assert main(["report", str(tmp_path / "run")]) == 0
-    observed = tmp_path / "run/observed.jsonl"
+    observed = tmp_path / "run/trials/1/observed.jsonl"
     observed.write_bytes(observed.read_bytes().partition(b"\n")[2])
     assert main(["report", str(tmp_path / "run")]) == 1
 

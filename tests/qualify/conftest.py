@@ -11,7 +11,7 @@ import pytest
 
 from rig.faults.journal import wait_for
 from rig.plugin.fixtures import ServerFixtures
-from rig.qualify.result import Result
+from rig.qualify.record.result import Result
 from rig.servers.pool import warm_dir
 from tests.qualify.support import QUICK
 
@@ -45,10 +45,9 @@ class Rig:
         return self.process.wait(600)
 
     def await_phase(self, name):
-        history = self.folder / "history.jsonl"
-
         def begun():
-            return history.exists() and f'"name":"{name}' in history.read_text()
+            histories = self.folder.glob("**/history.jsonl")
+            return any(f'"name":"{name}' in history.read_text() for history in histories)
 
         wait_for(lambda: begun() or self.process.poll() is not None, name, 600)
         assert self.process.poll() is None, self.printed

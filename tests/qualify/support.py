@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -19,4 +20,13 @@ def found(result):
 
 
 def fired(result):
+    """The faults, each without what its site touches."""
+    return [re.sub(r"/[^~]*|%pending", "", name) for name in fired_at_sites(result)]
+
+
+def logs(folder):
+    return sorted(Path(folder).glob("trials/*/logs/instance-0.log"))
+
+
+def fired_at_sites(result):
     return [fault.name for fault in result.faults if fault.fired and fault.at_risk]

@@ -2,8 +2,9 @@
 
 import pytest
 
-from rig.qualify.plan import AT_SERVERS, COLD, FAMILIES, systematic
-from rig.qualify.traffic import Target, Traffic
+from rig.faults import Fault
+from rig.qualify.catalogue import families
+from rig.qualify.record.history import Status
 from tests.qualify.support import example, fired, found, pipeline
 
 SUBJECTS = [
@@ -36,7 +37,8 @@ def test_it_passes_with_no_budget_at_all(quickly, store, workload, claim, design
 @subjects
 def test_it_passes_a_long_run(qualify, store, workload, claim, design, key, commit):
     command = pipeline("correct", design, store, workload, *key)
-    result = qualify(command, workload=workload, to=store, claim=claim, budget=300, wipe_state=True)
+    options = {"claim": claim, "wipe_state": True, "allow": ["stall"] * (store == "kafka")}
+    result = qualify(command, workload=workload, to=store, budget=300, **options)
     assert result.passed, result
 
 
@@ -44,12 +46,11 @@ def test_it_passes_a_long_run(qualify, store, workload, claim, design, key, comm
 @subjects
 def test_it_passes_every_family_by_default(qualify, store, workload, claim, design, key, commit):
     command = pipeline("correct", design, store, workload, *key)
-    result = qualify(command, workload=workload, to=store, claim=claim, wipe_state=True)
+    options = {"claim": claim, "wipe_state": True, "allow": ["stall"] * (store == "kafka")}
+    result = qualify(command, workload=workload, to=store, **options)
     assert result.passed, result
-    yours = any("is yours" in gap.why for gap in result.uncovered)
-    absent = set(FAMILIES) - {fault.kind for fault in result.faults}
-    uncontended = [] if store in ("postgres", "mysql", "cassandra") else ["transient-error"]
-    assert absent <= {"rebalance", *uncontended, *(AT_SERVERS if yours else ())}
+    assert {cell.status for cell in result.coverage if cell.crash} <= {Status.DONE, Status.COVERED}
+    assert not [cell for cell in result.coverage if cell.status is Status.LEFT_OUT]
 
 
 @pytest.mark.nightly
@@ -58,40 +59,35 @@ def test_the_right_example_passes_with_default_settings(qualify):
     assert result.passed, result
 
 
-def test_only_an_explicit_budget_can_leave_a_family_out():
-    traffic = Traffic("postgres")
-    traffic.targets = [Target("postgres.COMMIT", True, frozenset(), 0.1)]
-
-    def essential(thorough):
-        steps = systematic(traffic, ["postgres"], 2, thorough)
-        return {step.kind for step in steps if step.essential}
-
-    assert essential(thorough=True) == set(FAMILIES)
-    assert essential(thorough=False) == {"kill-after", "kill-before", "rebalance"}
-
-
 def test_every_family_of_faults_fires_and_is_survived(quickly, request):
-    aimed = {
-        **dict.fromkeys(FAMILIES, ":redis.EXEC"),
-        **dict.fromkeys(["kill", "sigterm", "idle-restart", "wipe-state"], ""),
-        **dict.fromkeys(AT_SERVERS, ":redis"),
-    }
-    aimed["stall-kill"] = ":redis.XADD"  # In mid-transaction, with the rest sent behind it.
-    del aimed["rebalance"], aimed["transient-error"]  # Redis has no such error.
-    if not request.getfixturevalue("redis").server.controllable:
-        del aimed["server-pause"], aimed["server-restart"]
-    faults = [kind + aimed[kind] for kind in sorted(aimed, key=lambda kind: kind in COLD)]
+    at_a_commit = "kill-after kill-before error drop-reply drop-request reset outage late hold"
+    at_a_commit += " latency black-hole zombie"
+    faults = [f"{family}:redis.EXEC" for family in at_a_commit.split()]
+    # In mid-transaction, with the rest sent behind it.
+    faults += ["stall-kill:redis.XADD", "kill", "sigterm", "idle-restart", "wipe-state"]
+    if request.getfixturevalue("redis").server.controllable:
+        faults += ["server-pause:redis", "server-restart:redis"]
+    faults += ["outage:redis.EXEC~kill", "recovery-kill:redis.EXEC", "cold-kill:redis.EXEC"]
+    faults += ["cold-error:redis.EXEC", "backlog~kill-after:redis.EXEC"]
     command = pipeline("correct", "atomic", "redis", "running-total")
     result = quickly(command, workload="running-total", to="redis", replay=faults)
     assert result.passed, result
-    assert fired(result) == faults
-    assert all(fault.recovery is not None for fault in result.faults)
+    last_links = [fault for fault in result.faults if not fault.leads]
+    assert [fault.name for fault in last_links] == [str(Fault.parse(name)) for name in faults]
+    assert all(fault.recovery is not None for fault in last_links)
+    # The others need another store, a disk, several instances or a flaw, and have their own tests.
+    absent = {family.name for family in families()} - {fault.kind for fault in result.faults}
+    assert absent - {"server-pause", "server-restart"} == {
+        *("transient-error", "error-after", "short-write", "rebalance", "late-kill", "kill-between")
+    }
 
 
 @pytest.mark.nightly
 def test_a_transactional_producer_that_loses_its_only_broker_passes(quickly):
     command = pipeline("correct", "transactions", "kafka", "copy")
-    result = quickly(command, workload="copy", to="kafka", replay=["drop-request:kafka.Produce"])
+    result = quickly(
+        command, workload="copy", to="kafka", replay=["drop-request:kafka.Produce"], allow="stall"
+    )
     assert result.passed, result
 
 
@@ -107,6 +103,7 @@ def test_instances_leave_and_join(quickly):
     result = quickly(command, workload="copy", to="kafka", instances=2, only=["rebalance"])
     assert result.passed, result
     assert fired(result) == ["rebalance"]
+    assert "moved to another" in result.faults[0].proof
     assert any("kill-after" in gap.what and "--only" in gap.why for gap in result.uncovered)
 
 
@@ -117,7 +114,7 @@ def test_repeats_are_allowed_at_least_once(quickly):
     assert result.passed, result
     assert result.observed == "at-least-once"
     assert list(found(result)) == ["duplicate"]
-    assert {fault.kind for fault in result.faults} == {"kill-after"}
+    assert {fault.kind for fault in result.faults} <= {"kill-after", "kill-between"}
 
 
 def test_repeats_in_an_earlier_job_still_count(quickly):
@@ -125,5 +122,8 @@ def test_repeats_in_an_earlier_job_still_count(quickly):
     options = {"claim": "at-least-once", "replay": faults}
     result = quickly(example("wrong"), workload="copy", to="postgres", **options)
     assert result.passed, result
-    assert (found(result), result.observed) == ({}, "at-least-once")
-    assert "rows, which kept at-least-once" in str(result)
+    assert (result.trials, list(found(result)), result.observed) == (
+        2,
+        ["duplicate"],
+        "at-least-once",
+    )

@@ -4,7 +4,8 @@ import shlex
 
 import pytest
 
-from tests.qualify.support import example, fired, pipeline
+from rig.faults import Fault
+from tests.qualify.support import example, pipeline
 
 nightly = pytest.mark.nightly
 
@@ -15,7 +16,10 @@ def test_the_demo_fails_and_its_printed_replay_fails_again(start_rig):
     assert rig.wait() == 1, rig.printed
     result = rig.result
     assert (result.claimed, result.observed) == ("exactly-once", "at-least-once")
-    assert result.replay.faults == ["kill-after:postgres.COMMIT"]
+    assert result.replay.faults == ["kill-after:postgres.COMMIT/output"]
+    [finding] = result.findings
+    assert (finding.before, finding.after) == ("postgres.COMMIT/output", "kafka.OffsetCommit/input")
+    assert "== COMMIT/output ==" in rig.printed
     assert result.replay.command in rig.printed
 
     rig.start(*shlex.split(result.replay.command)[1:])
@@ -33,8 +37,7 @@ def test_a_failure_is_narrowed_to_the_one_fault_that_causes_it(quickly):
     )
     assert result.forbidden == ["missing"], result
     assert result.observed == "at-most-once"
-    assert len(fired(result)) == 2
-    assert result.replay.faults == ["kill-after:kafka.OffsetCommit"]
+    assert result.replay.faults == ["kill-after:kafka.OffsetCommit/input"]
     assert result.replay.reproduced
 
 
@@ -77,15 +80,19 @@ def test_a_flaw_is_found(quickly, name, store, workload, claim, family, defect):
     result = quickly(pipeline("flawed", name), workload=workload, to=store, **options)
     assert result.verdict == "FAIL", result
     assert defect in result.forbidden, result
-    assert result.faults[-1].kind == family
+    assert Fault.parse(result.findings[0].faults[-1]).action == family
 
 
 def test_the_default_plan_soon_refuses_a_write_inside_a_transaction(qualify):
     command = pipeline("flawed", "aborts-without-rewinding")
-    options = {"skip": ["kill-after", "kill-before"], "settle": 0.5, "narrow": False}
+    options = {
+        "skip": ["kill-after", "kill-before", "kill-between"],
+        "settle": 0.5,
+        "narrow": False,
+    }
     result = qualify(command, workload="copy", to="kafka", **options)
     assert result.forbidden == ["missing"], result
-    assert {fault.kind for fault in result.faults} == {"error"}
+    assert "error:kafka." in result.findings[0].faults[-1]
 
 
 def test_aborted_input_is_foreign_output(quickly):

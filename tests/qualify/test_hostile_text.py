@@ -31,7 +31,10 @@ def test_it_survives_the_store_and_every_report(start_rig, tmp_path, store):
     assert rig.wait() == 1, rig.printed
 
     assert rig.result.forbidden == ["duplicate"]
-    observed = map(json.loads, (rig.folder / "observed.jsonl").read_bytes().splitlines())
+    observed = map(
+        json.loads,
+        (rig.folder / f"trials/{rig.result.trial}/observed.jsonl").read_bytes().splitlines(),
+    )
     assert {row["id"]: row for row in observed} == {row["id"]: row for row in rows}
     assert not {"\x1b", "\x07", "\u202e"} & set(rig.printed)
     assert "[red]markup[/red]" in rig.printed

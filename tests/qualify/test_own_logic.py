@@ -30,7 +30,7 @@ def test_a_file_with_a_table_of_its_own_and_an_ignored_column_passes(quickly, or
     result = stamped(quickly, orders, ignore="at", partition_by="account")
     assert result.passed, result
     assert result.comparison.expected_rows == 200
-    assert fired(result)[:2] == ["kill-after:postgres.COMMIT", "kill-before:postgres.COMMIT"]
+    assert {"kill-after:postgres.COMMIT", "kill-before:postgres.COMMIT"} <= {*fired(result)}
 
 
 def test_a_nondeterministic_column_is_named(quickly, orders):
@@ -76,7 +76,7 @@ def test_a_workload_of_ones_own_passes_and_is_judged_again_without_its_code(quic
     result = quickly(command, workload=f"{__file__}:Large", to="postgres")
     assert result.passed, result
     assert judge(result.folder).comparison == result.comparison
-    assert Path(result.folder, "expected.jsonl").exists()
+    assert Path(result.folder, "trials/1/expected.jsonl").exists()
 
 
 def test_a_workload_of_ones_own_catches_other_logic(quickly):

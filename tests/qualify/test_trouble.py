@@ -1,6 +1,7 @@
 """When the rig or its servers are in trouble, the verdict says so and nothing is left behind."""
 
 import signal
+import time
 from pathlib import Path
 
 import psutil
@@ -9,13 +10,12 @@ import pytest
 from rig.faults.journal import wait_for
 from rig.servers import urls
 from rig.servers.process import is_running
-from tests.qualify.support import example, pipeline
+from tests.qualify.support import example, logs, pipeline
 
 COPY = "--workload copy --to redis"
 PHASES = [
     "starting the servers",
-    "starting the pipeline",
-    "learning its requests",
+    "starting the subject",
     "injecting zombie",
     "injecting server-pause",
     "waiting for late output",
@@ -40,12 +40,24 @@ def test_after_ctrl_c_the_folder_is_judged_again_offline(start_rig):
     assert rig.result == first
 
 
+def is_frozen(process):
+    """A traced process also stops for a moment at each file call, so it takes two looks."""
+    stopped = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+    switches = process.num_ctx_switches()
+    time.sleep(0.1)
+    return process.status() in stopped and process.num_ctx_switches() == switches
+
+
 def test_after_sigkill_a_frozen_pipeline_and_its_children_are_ended(start_rig):
     rig = start_rig("redis")
-    rig.qualify(f"{COPY} --only zombie", pipeline("unruly", "forks-and-floods"))
+    rig.qualify(f"{COPY} --replay zombie:redis.EXEC", pipeline("unruly", "forks-and-floods"))
 
     def frozen():
-        return bool(rig.processes(lambda process: process.status() == psutil.STATUS_STOPPED))
+        return bool(
+            rig.processes(
+                lambda process: "forks-and-floods" in process.cmdline() and is_frozen(process)
+            )
+        )
 
     wait_for(frozen, "the zombie", 300)
     rig.process.kill()
@@ -94,7 +106,7 @@ def test_a_server_that_dies_by_itself_is_not_blamed_on_the_pipeline(start_rig, s
 def test_a_full_disk_is_inconclusive(start_rig):
     rig = start_rig("redis")
     rig.qualify(f"{COPY} --budget 10m", pipeline("unruly", "copy"))
-    rig.await_phase("learning")
+    rig.await_phase("injecting")
     (rig.folder / "full").symlink_to("/dev/full")
     (rig.folder / "full").replace(rig.folder / "history.jsonl")
     assert rig.wait() == 3, rig.printed
@@ -115,7 +127,7 @@ def test_a_server_of_ones_own_is_not_disrupted_and_its_password_is_nowhere(start
     assert rig.wait() == 1, rig.printed
 
     assert any(gap.why == "the postgres server is yours" for gap in rig.result.uncovered)
-    assert ":***@" in (rig.folder / "logs" / "instance-0.log").read_text()
+    assert ":***@" in logs(rig.folder)[0].read_text()
     files = [path for path in rig.directory.rglob("*") if path.is_file()]
     assert len(files) > 12
     assert [path for path in files if password.encode() in path.read_bytes()] == []

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.qualify.support import found, pipeline
+from tests.qualify.support import found, logs, pipeline
 
 
 @pytest.fixture
@@ -31,10 +31,11 @@ def test_one_that_reads_and_writes_nothing_is_inconclusive(copy):
 
 
 def test_one_that_never_recovers_fails_by_the_deadline(copy):
-    result = copy(pipeline("unruly", "hangs-after-a-crash"), deadline=10)
+    result = copy(pipeline("unruly", "hangs-after-a-crash"), deadline=5)
     assert result.verdict == "FAIL", result
     assert "did not catch up after kill-after:redis.EXEC" in result.reason
-    assert result.observed is None
+    assert "A restart did not help" in result.reason
+    assert (result.observed, result.complete) == (None, False)
 
 
 def test_one_that_bypasses_the_proxy_is_inconclusive(copy, redis):
@@ -44,7 +45,7 @@ def test_one_that_bypasses_the_proxy_is_inconclusive(copy, redis):
 
 
 def test_a_fault_that_never_fires_is_inconclusive(copy):
-    result = copy(pipeline("unruly", "copy"), replay=["kill-after:redis.LPUSH"])
+    result = copy(pipeline("unruly", "copy"), replay=["kill-after:redis.LPUSH"], deadline=5)
     assert result.verdict == "INCONCLUSIVE", result
     assert "kill-after:redis.LPUSH did not fire" in result.reason
 
@@ -75,7 +76,7 @@ def test_children_are_killed_and_a_flood_is_cut(start_rig):
     rig.qualify("--workload copy --to redis --budget 0", pipeline("unruly", "forks-and-floods"))
     assert rig.wait() == 0, rig.printed
     assert not rig.processes()
-    assert 2_000_000 < (rig.folder / "logs" / "instance-0.log").stat().st_size < 4_000_000
+    assert 2_000_000 < logs(rig.folder)[0].stat().st_size < 4_000_000
 
 
 @pytest.mark.nightly

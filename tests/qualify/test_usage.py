@@ -8,9 +8,8 @@ import duckdb
 import pytest
 
 from rig.oracle import BadInput
-from rig.qualify.file_job import FileJob
-from rig.qualify.log import Log
-from rig.qualify.narrowing import narrow
+from rig.qualify.pipeline.log import Log
+from rig.qualify.spec.file_job import FileJob
 
 
 @pytest.mark.parametrize(
@@ -26,8 +25,15 @@ from rig.qualify.narrowing import narrow
         ({"claim": "twice"}, "No claim is called"),
         ({"skip": ["zombi"]}, "No fault is called 'zombi'"),
         ({"replay": ["kill-after"]}, "kill-after:STORE.REQUEST"),
-        ({"replay": ["error:redis.SET"]}, "The stores: kafka, postgres"),
-        ({"replay": ["kill:postgres"]}, "as kill."),
+        ({"replay": ["error:redis.SET"]}, "The stores: disk, kafka, postgres"),
+        ({"replay": ["kill:postgres"]}, "as kill alone"),
+        ({"replay": ["kill:worker"]}, "as kill alone"),
+        ({"replay": ["sigterm:nonsense"]}, "as sigterm alone"),
+        ({"replay": ["kill@3"]}, "as kill alone"),
+        ({"replay": ["kill~start~kill"]}, "start must come first"),
+        ({"shard": "3/2"}, "K from 1 to N"),
+        ({"allow": "duplicate"}, "--allow takes `stall`"),
+        ({"lanes": 0}, "--lanes must be above 0"),
         ({"ignore": "ID"}, "is a key column"),
         ({"instances": 0}, "--instances must be above 0"),
         ({"to": "kafka", "table": "id int"}, "--table is for a store with tables"),
@@ -98,16 +104,6 @@ def test_no_row_of_the_input_is_dropped_in_silence(tmp_path, text, complaint):
     (path := tmp_path / "in").write_text(text)
     with pytest.raises(BadInput, match=complaint):
         messages(path)
-
-
-@pytest.mark.parametrize("needed", ["", "f", "ef", "a", "df"])
-def test_narrowing_finds_the_faults_that_matter(needed):
-    found = narrow(list("abcdef"), False, lambda faults: set(needed) <= set(faults), 600)
-    assert found == (list(needed), True)
-
-
-def test_a_failure_that_does_not_come_again_is_not_said_to():
-    assert narrow(list("abc"), True, lambda faults: False, 600) == (list("abc"), False)
 
 
 def test_a_password_that_straddles_two_reads_is_still_removed(tmp_path):

@@ -1,19 +1,23 @@
 """Run folders with known contents, made with no server."""
 
 from rig.oracle import WORKLOADS, Feed
-from rig.qualify.folder import RunFolder
-from rig.qualify.result import (
+from rig.qualify.record.folder import RunFolder
+from rig.qualify.record.history import (
+    Coverage,
     Ending,
     FaultRecord,
+    Phase,
     Problem,
+    Purpose,
     Replay,
     Sample,
-    Setup,
+    TrialStarted,
     Uncovered,
     Vanished,
-    Verdict,
     Versions,
 )
+from rig.qualify.record.result import Setup
+from rig.verdict import Verdict
 
 FEED, FED = Feed(), 200
 MARKUP = "<img src=x onerror=alert(1)></pre></svg>[/bold] {{ 7 * 7 }} \x1b[2J \u202e &amp;"
@@ -21,7 +25,9 @@ MARKUP = "<img src=x onerror=alert(1)></pre></svg>[/bold] {{ 7 * 7 }} \x1b[2J \u
 
 def fault(number, fired=True, name="kill-after:postgres.COMMIT", proof="killed", recovery=0.5):
     kind, _, target = name.partition(":")
-    return FaultRecord(number, 2.0 * number, name, kind, target, fired, fired, proof, recovery)
+    return FaultRecord(
+        number, 2.0 * number, name, kind, target, fired, fired, proof, recovery, trial=1
+    )
 
 
 def make_run(path, *entries, repeat=0, claim="exactly-once", subject="python pipeline.py", more=()):
@@ -35,17 +41,20 @@ def make_run(path, *entries, repeat=0, claim="exactly-once", subject="python pip
         key=["id"],
         feed=FEED,
     )
-    folder = RunFolder.create(path, setup)
+    run = RunFolder.create(path, setup)
+    run.record(TrialStarted(0, 1, Purpose.VERDICT))
+    trial = run.trial(1).make()
     rows = list(WORKLOADS["copy"].answer(FEED, FED))
-    folder.save_rows(folder.observed, [*rows, *rows[:repeat], *more])
+    trial.save_rows(trial.observed, [*rows, *rows[:repeat], *more])
     samples = [Sample(at, 20 * at, 20 * max(at - 1, 0)) for at in range(11)]
     for entry in (*samples, *entries, Ending(10, FED, complete=True)):
-        folder.record(entry)
-    return folder
+        (run if isinstance(entry, Versions | Replay | Coverage) else trial).record(entry)
+    run.record(Phase(10, "done"))
+    return run
 
 
 def passing(path):
-    gap = Uncovered("zombie (at a.B, a.C), kill", "left out")
+    gap = Uncovered("zombie, kill", "left out", {"zombie": ["a.B", "a.C"], "kill": []})
     return make_run(path, fault(1), fault(2, name="sigterm", recovery=2.0), gap).path
 
 
@@ -71,7 +80,7 @@ def full_of_markup(path):
         subject=MARKUP,
         more=[{"id": 9999, "account": MARKUP, "amount": 1, "ts": 1}],
     )
-    (folder.logs / "0.log").write_bytes(MARKUP.encode() + b"\xff\0")
+    (folder.trial(1).logs / "0.log").write_bytes(MARKUP.encode() + b"\xff\0")
     return folder.path
 
 

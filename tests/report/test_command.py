@@ -4,7 +4,8 @@ from xml.etree import ElementTree
 import pytest
 
 from rig.cli import main
-from rig.qualify.result import Problem, Uncovered, Verdict
+from rig.qualify.record.history import Problem, Uncovered
+from rig.verdict import Verdict
 from tests.report import runs
 
 
@@ -34,7 +35,7 @@ def test_every_view_gives_the_same_verdict(report, make, verdict, exit_code, jun
     code, printed, data, suite = report(make)
     assert code == exit_code
     assert f"\n{verdict}: {data['reason']}\n" in printed
-    assert (data["verdict"], data["format"]) == (verdict, 1)
+    assert (data["verdict"], data["format"]) == (verdict, 2)
     assert [suite.get(count) for count in ("tests", "failures", "errors", "skipped")] == junit
 
 
@@ -68,7 +69,7 @@ def test_a_users_text_cannot_pass_for_a_verdict(report):
 
     def make(path):
         folder = runs.make_run(path, Problem(4, Verdict.FAIL, forged, forged))
-        (folder.logs / "0.log").write_text(f"{forged}\n\t\x1b[1;31min red\x1b[0m")
+        (folder.trial(1).logs / "0.log").write_text(f"{forged}\n\t\x1b[1;31min red\x1b[0m")
         return folder.path
 
     _, printed, _, _ = report(make)
@@ -77,17 +78,17 @@ def test_a_users_text_cannot_pass_for_a_verdict(report):
 
 
 def test_a_long_list_of_gaps_is_shortened_on_a_terminal_and_whole_in_the_json(report):
-    gap = Uncovered("a (at x, y), b, c, d, e, f", "the budget was spent")
+    gap = Uncovered("a, b", "the budget was spent", {"a": list("uvwxyz"), "b": ["x"]})
     _, printed, data, _ = report(lambda path: runs.make_run(path, runs.fault(1), gap).path)
-    assert "b, c, d, e, f, some pairs of fault and request" in printed
-    assert data["uncovered"][0]["what"] == gap.what
+    assert "  a, b: the budget was spent\n" in printed
+    assert data["uncovered"][0]["aims"] == gap.aims
 
 
 def test_the_verdict_comes_from_the_rows_and_not_from_a_saved_result(tmp_path):
     folder = runs.passing(tmp_path / "run")
     assert main(["report", str(folder), "--json", str(folder / "result.json")]) == 0
-    rows = (folder / "observed.jsonl").read_text().splitlines(keepends=True)
-    (folder / "observed.jsonl").write_text("".join(rows[1:]))
+    rows = (folder / "trials/1/observed.jsonl").read_text().splitlines(keepends=True)
+    (folder / "trials/1/observed.jsonl").write_text("".join(rows[1:]))
     assert main(["report", str(folder)]) == 1
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from rig.contracts.matrix import Cell, Check, Matrix
 from rig.qualify.judge import judge
-from rig.qualify.result import Phase, Sample
+from rig.qualify.record.history import Phase, Sample
 from rig.report import publish, publish_matrix
 from tests.report import runs
 

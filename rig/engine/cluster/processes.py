@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import cloudpickle
 
@@ -14,6 +14,8 @@ from rig.engine.cluster.job import Job
 from rig.engine.cluster.store import Store
 from rig.faults import Fault, wait_for
 from rig.faults.processes import FaultNotProven, Process
+
+Node: TypeAlias = Process["subprocess.Popen[bytes]"]
 
 
 class Cluster:
@@ -33,7 +35,7 @@ class Cluster:
         self.names = ["coordinator", *(f"worker-{index}" for index in range(job.workers))]
         self._faults = {self._known(name): armed for name, armed in (faults or {}).items()}
         self._prelude = prelude
-        self._started: list[Process] = []
+        self._started: list[Node] = []
 
     def __enter__(self) -> Self:
         Store.create(self.job.directory)
@@ -48,11 +50,11 @@ class Cluster:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __getitem__(self, name: str) -> Process:
+    def __getitem__(self, name: str) -> Node:
         """The latest process to be started under this name."""
         return {process.name: process for process in self._started}[self._known(name)]
 
-    def start(self, name: str, *faults: Fault) -> Process:
+    def start(self, name: str, *faults: Fault) -> Node:
         """Start a process. If its predecessor is still alive, that one becomes a zombie."""
         self._known(name, faults)
         orders = pickle.dumps(sys.path) + cloudpickle.dumps((self.job, self._prelude, faults))
@@ -102,7 +104,7 @@ class Cluster:
         for process in self._started:
             _reap(process)
 
-    def _send(self, process: Process, data: bytes) -> None:
+    def _send(self, process: Node, data: bytes) -> None:
         assert process.popen.stdin
         with suppress(BrokenPipeError):  # Its exit code tells the story.
             process.popen.stdin.write(data)
@@ -119,6 +121,6 @@ class Cluster:
         return name
 
 
-def _reap(process: Process) -> None:
+def _reap(process: Node) -> None:
     with suppress(BrokenPipeError), process.popen:
         pass

@@ -43,8 +43,7 @@ class Board:
             for fault in self._armed:
                 fault.miss(f"it was disarmed after {fault.seen} came")
             for fault in self._lasting:
-                fault.discarded = fault.action is Action.LATE and not fault.released.is_set()
-                fault.released.set()
+                fault.cancel()
             self._armed, self._lasting, self.impairments = [], [], ()
 
     def record(
@@ -76,7 +75,8 @@ class Board:
             if fault.released.is_set():
                 self._armed.remove(fault)
                 fault.miss(f"it was released after {fault.seen} came")
-            elif fault.matches(request):
+            # A `when` that says yes counts on the fault to fire, so a taken request is not offered.
+            elif not (due and fault.when) and fault.matches(request):
                 fault.seen += 1
                 if due is None and fault.seen >= fault.nth:
                     due = fault

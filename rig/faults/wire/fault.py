@@ -58,7 +58,7 @@ class WireFault:
         self.nth = nth
         self.kill = kill or (lambda: None)
         self.seconds = seconds
-        self._when = when
+        self.when = when
         self.seen = 0
         """How many matching requests have come since it was armed."""
         self.request: Request | None = None
@@ -77,6 +77,11 @@ class WireFault:
         return self.wait(2 * PATIENCE if self.request else 0)
 
     @property
+    def decided(self) -> bool:
+        """Whether it is known to have fired, or to have missed."""
+        return self._decided.is_set()
+
+    @property
     def over(self) -> bool:
         """Whether it has been released, or has lasted its `seconds`."""
         timed_out = self.seconds and self.fired_at and time.time() > self.fired_at + self.seconds
@@ -84,7 +89,7 @@ class WireFault:
 
     def matches(self, request: Request) -> bool:
         aimed = not request.background if self.name == ANY else request.is_at(self.name)
-        return aimed and (self._when is None or self._when(request))
+        return aimed and (self.when is None or self.when(request))
 
     def wait(self, timeout: float) -> bool:
         """Wait for it to fire, and return whether it has."""
@@ -98,6 +103,11 @@ class WireFault:
         if held and not self._delivered.wait(timeout):
             raise TimeoutError(f"Waited {timeout:g} s for the server to answer {self.request}.")
         return self._answered
+
+    def cancel(self) -> None:
+        """Keep it from firing, or end it. A request that it has made late is discarded."""
+        self.discarded |= self.action is Action.LATE and not self.released.is_set()
+        self.released.set()
 
     def prove(self) -> None:
         self.fired_at = self.fired_at or time.time()

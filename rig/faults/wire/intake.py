@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, replace
 from threading import Lock
 
+_MOST_CLAIMS = 100
+
 
 @dataclass(frozen=True, slots=True)
 class Cursor:
@@ -21,12 +23,25 @@ class Cursor:
     """When the server last answered with records."""
 
 
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A client's session in a group of readers."""
+
+    group: str
+    id: str
+    static_id: str | None = None
+    """The name under which a successor takes its place without a rebalance."""
+
+
 class Intake:
     """Dialects write it, and whoever aims faults reads it."""
 
     def __init__(self) -> None:
         self._lock = Lock()
         self._cursors: dict[tuple[str, int], Cursor] = {}
+        self.members: frozenset[Member] = frozenset()
+        self.claims: frozenset[str] = frozenset()
+        """Names that the client has taken on the server, which no other job may use meanwhile."""
 
     @property
     def cursors(self) -> list[Cursor]:
@@ -37,6 +52,18 @@ class Intake:
         """Call it when the client is replaced, so that `first` shows where the next one resumes."""
         with self._lock:
             self._cursors.clear()
+            self.members = frozenset()
+
+    def joined(self, member: Member) -> None:
+        self.claimed(f"the group {member.group}")
+        if member.id:  # A first request to join asks for one.
+            with self._lock:
+                self.members |= {member}
+
+    def claimed(self, name: str) -> None:
+        with self._lock:
+            if len(self.claims) < _MOST_CLAIMS:
+                self.claims |= {name}
 
     def asked(self, log: str, partition: int, position: int) -> None:
         now = time.time()

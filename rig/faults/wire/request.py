@@ -79,6 +79,8 @@ class Request(NamedTuple):
     """Whether it is a write to a file that can be cut short."""
     fails_after: bool = False
     """Whether the proxy can let it take effect, and answer it with an error all the same."""
+    follows_own: bool = False
+    """Whether the first of `windows` is the one on its connection."""
 
     @property
     def resource(self) -> str:
@@ -90,8 +92,12 @@ class Request(NamedTuple):
 
     @property
     def site(self) -> str:
-        """What it does, and to what, such as `postgres.COMMIT/offsets+orders`."""
-        return f"{self.name}/{self.touches}" if self.touches else self.name
+        """What it does, and to what, such as `postgres.COMMIT/offsets+orders`.
+
+        A write that has no effect until a later commit is another site than one that has.
+        """
+        site = f"{self.name}/{self.touches}" if self.touches else self.name
+        return f"{site}%pending" if self.changes_state and not self.lasting else site
 
     def allows(self, action: str) -> bool:
         if self.on_disk and action in WIRE_ACTIONS and action not in DISK_ACTIONS:

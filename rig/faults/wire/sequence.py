@@ -71,4 +71,4 @@ class Sequence:
             windows.append(Window(latest.site, site))
         effect = _Effect(site, request.time, place)
         self._last_on_connection[connection] = self._last_in_process[request.process] = effect
-        return request._replace(windows=tuple(windows))
+        return request._replace(windows=tuple(windows), follows_own=own is not None)

@@ -1,6 +1,7 @@
 """What every source of sites has: a log of requests, and faults to aim at them."""
 
 import difflib
+import re
 from collections.abc import Callable, Collection
 from typing import ClassVar
 
@@ -69,7 +70,7 @@ class Tap:
         self._board.disarm()
 
     def _check_name(self, name: str) -> None:
-        store, _, operation = name.partition("/")[0].partition(".")
+        store, _, operation = re.split("[/%]", name)[0].partition(".")
         known = self._operations
         if name == ANY:
             return

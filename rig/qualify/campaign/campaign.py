@@ -17,13 +17,15 @@ from rig.oracle import BadInput, Feed
 from rig.qualify.campaign.attacks import chosen
 from rig.qualify.campaign.options import Options
 from rig.qualify.campaign.play import WORKLOAD, NeverStarted, Play
-from rig.qualify.folder import Listener, RunFolder
 from rig.qualify.judge import judge
-from rig.qualify.result import Problem, Result, Setup, Verdict, Versions
+from rig.qualify.record.folder import Folder, Listener, RunFolder
+from rig.qualify.record.history import Problem, Purpose, TrialStarted, Versions
+from rig.qualify.record.result import Result, Setup
 from rig.qualify.scenarios.run import NoRecovery
 from rig.qualify.subjects import committing_sink
 from rig.servers import Namespace, Pool
 from rig.servers.discovery import names
+from rig.verdict import Verdict
 
 
 def campaign(
@@ -48,9 +50,11 @@ def campaign(
         except Exception as error:
             raise BadInput(pool.redact(f"Cannot make the subject: {error!r}")) from error
         attacks = chosen(sink, stores, options.only)
-        folder = RunFolder.create(path, _setup(sink, stores, options), listener)
+        run = RunFolder.create(path, _setup(sink, stores, options), listener)
+        run.record(TrialStarted(run.now(), 1, Purpose.VERDICT))
+        folder = run.trial(1, listener).make()
         servers = {name: str(found.server) for name, found in namespaces.items()}
-        folder.record(Versions({**servers, "stream-rig": version("stream-rig")}))
+        run.record(Versions({**servers, "stream-rig": version("stream-rig")}))
         try:
             Play(subject, namespaces, options, folder, stop or Event()).run(attacks)
         except Exception as error:
@@ -59,8 +63,8 @@ def campaign(
             (folder.logs / "rig.txt").write_text(pool.redact(traceback.format_exc()))
         finally:
             _keep_logs(folder, pool.redact)
-    folder.phase("judging the output")
-    folder.save_result(result := judge(folder.path))
+    run.phase("done")
+    run.save_result(result := judge(run.path))
     return result
 
 
@@ -122,7 +126,7 @@ def _blame(error: Exception, namespaces: Iterable[Namespace]) -> tuple[Verdict, 
     return Verdict.FAIL, str(error)
 
 
-def _keep_logs(folder: RunFolder, redact: Callable[[str], str]) -> None:
+def _keep_logs(folder: Folder, redact: Callable[[str], str]) -> None:
     """A driver's error may quote a URL, password and all."""
     job = folder.path / "job"
     for path in [*job.glob("*.log"), *job.glob("journal.jsonl")]:

@@ -8,6 +8,7 @@ from random import Random
 from threading import Event
 from typing import cast
 
+from rig.adapters.kafka.input import Input
 from rig.contracts import SinkSubject
 from rig.engine.cluster.job import Job
 from rig.engine.cluster.processes import Cluster
@@ -17,14 +18,15 @@ from rig.qualify.campaign.attacks import Attack, obstacle, schedule
 from rig.qualify.campaign.options import Options
 from rig.qualify.campaign.proof import ended, proof, recovery
 from rig.qualify.campaign.soak import Soak
-from rig.qualify.folder import RunFolder
-from rig.qualify.result import Ending, FaultRecord, Problem, Uncovered, Verdict
+from rig.qualify.record.folder import Folder
+from rig.qualify.record.history import Ending, FaultRecord, Problem, Uncovered
 from rig.qualify.scenarios.feeder import EventFeeder
 from rig.qualify.scenarios.pipeline import pipeline
 from rig.qualify.scenarios.run import NoRecovery
 from rig.qualify.subjects import committing_sink, left_behind, rows
 from rig.servers import Namespace
 from rig.servers.recipes.kafka import KafkaNamespace
+from rig.verdict import Verdict
 
 WORKLOAD = WindowSum()
 _FALSE_STARTS = 5
@@ -39,19 +41,20 @@ class Play:
     subject: SinkSubject
     namespaces: Mapping[str, Namespace]
     options: Options
-    folder: RunFolder
+    folder: Folder
     stop: Event
 
     def run(self, attacks: list[Attack]) -> None:
         folder, subject = self.folder, self.subject
         kafka, feed = cast(KafkaNamespace, self.namespaces["kafka"]), cast(Feed, folder.setup.feed)
         folder.phase("starting the job")
-        url, topic = kafka.direct_url, kafka.topic("campaign-input", feed.partitions)
+        (source := Input(kafka, feed.partitions)).create()
+        url, topic = kafka.direct_url, source.name
         dag = pipeline(WORKLOAD, url, topic, feed.partitions, subject.create)
         # An outage makes the job fail over and over, so only the deadline can give up on it.
         job = Job(dag, folder.path / "job", name=kafka.name, restarts=None)
         sink, deadline = committing_sink(subject), self.options.deadline
-        with Cluster(job) as cluster, EventFeeder(url, topic, feed, self.options.rate) as feeder:
+        with Cluster(job) as cluster, EventFeeder(source, feed, self.options.rate) as feeder:
             run = Soak(cluster, self.namespaces, sink, feeder, folder, deadline)
             _await_output(run)
             if possible := self._possible(attacks, run):
@@ -110,6 +113,7 @@ class Play:
                 fired=bool(proof(events)) and not trouble,
                 at_risk=at_risk,
                 proof=trouble or proof(events) or "it left no trace",
+                trial=1,
                 recovery=recovery(events),
                 lasted=round((ended(events) or began) - began, 3),
             )

@@ -8,8 +8,8 @@ from typing import TypeVar
 from rig.connector import CommittingSink
 from rig.engine.cluster.processes import Cluster
 from rig.faults import Journal
-from rig.qualify.folder import RunFolder
-from rig.qualify.result import Sample
+from rig.qualify.record.folder import Folder
+from rig.qualify.record.history import Sample
 from rig.qualify.scenarios import Run
 from rig.qualify.scenarios.feeder import EventFeeder
 from rig.servers import Namespace
@@ -29,7 +29,7 @@ class Soak(Run):
         namespaces: Mapping[str, Namespace],
         sink: CommittingSink,
         feeder: EventFeeder,
-        folder: RunFolder,
+        folder: Folder,
         timeout: float,
     ) -> None:
         super().__init__(cluster, namespaces["kafka"], sink, timeout)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from rig.adapters._input import BaseInput, Message
 from rig.oracle import DISORDER_MS, Event, Feed
-from rig.qualify.feeder import Feeder, Message
+from rig.qualify.pipeline.feeder import Feeder
 
 
 class EventFeeder(Feeder):
-    def __init__(self, url: str, topic: str, feed: Feed, rate: int) -> None:
-        super().__init__(url, topic, lambda start, stop: self._encode(feed.events(start, stop)))
+    def __init__(self, input: BaseInput, feed: Feed, rate: int) -> None:
+        super().__init__(input, lambda start, stop: self._encode(feed.events(start, stop)))
         self.feed, self.rate = feed, rate
 
     def close_windows(self) -> int:

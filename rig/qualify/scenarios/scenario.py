@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rig.adapters.kafka.input import Input
 from rig.adapters.kafka.source import KafkaSource
 from rig.connector import Capabilities, CommittingSink, Guarantee, analyse
 from rig.contracts import SinkSubject
@@ -16,7 +17,6 @@ from rig.engine.replay import ResolvingSink
 from rig.faults import Event, Fault, select
 from rig.faults.processes import FaultNotProven
 from rig.oracle import Comparison, Feed, WindowSum, Workload
-from rig.qualify.result import Verdict
 from rig.qualify.scenarios.feeder import EventFeeder
 from rig.qualify.scenarios.pins import Pin, seen
 from rig.qualify.scenarios.pipeline import pipeline
@@ -24,6 +24,7 @@ from rig.qualify.scenarios.run import NoRecovery, Run
 from rig.qualify.subjects import committing_sink, left_behind, rows
 from rig.servers import Namespace
 from rig.servers.recipes.kafka import KafkaNamespace
+from rig.verdict import Verdict
 
 # Ten windows close every second, and each has events for every subtask.
 _FEED = Feed(accounts=20, partitions=4, step_ms=10)
@@ -102,12 +103,13 @@ class Scenario:
             kafka.server.gate.seize()
         create = partial(subject.create, **self.sink_options)
         sink = committing_sink(subject, **self.sink_options)
-        url, topic = kafka.direct_url, kafka.topic("scenario-input", _FEED.partitions)
+        (source := Input(kafka, _FEED.partitions)).create()
+        url, topic = kafka.direct_url, source.name
         dag = pipeline(self.workload, url, topic, _FEED.partitions, create)
         job = Job(dag, directory, name=kafka.name, restarts=5)
         cluster, outcome = Cluster(job, self.from_the_start, prelude), Outcome(directory=directory)
         try:
-            with cluster, EventFeeder(url, topic, _FEED, _RATE) as feeder:
+            with cluster, EventFeeder(source, _FEED, _RATE) as feeder:
                 run = Run(cluster, kafka, sink, timeout)
                 if not self.from_the_start:
                     run.progress()

@@ -17,7 +17,7 @@ Message: TypeAlias = Any
 
 _READ_FROM = {
     admin: "CreatePartitions CreateTopics DeleteRecords DeleteTopics DescribeCluster",
-    consumer: "Fetch OffsetCommit OffsetDelete OffsetFetch",
+    consumer: "Fetch JoinGroup OffsetCommit OffsetDelete OffsetFetch SyncGroup",
     metadata: "ApiVersions FindCoordinator Metadata",
     producer: "AddPartitionsToTxn EndTxn InitProducerId Produce TxnOffsetCommit",
 }
@@ -44,8 +44,18 @@ def _is_flexible(api: str, version: int) -> bool:
 
 
 def request_body(api: str, version: int, request: bytes) -> Fields:
+    return _after_header(request, _is_flexible(api, version))
+
+
+def group_and_member(request: bytes) -> tuple[str, str]:
+    """The first two fields of a heartbeat in the newer group protocols, which have no schema."""
+    body = _after_header(request, flexible=True)
+    return body.text(), body.text()
+
+
+def _after_header(request: bytes, flexible: bool) -> Fields:
     client_id_size = max(struct.unpack_from("!h", request, _CLIENT_ID_AT)[0], 0)
-    fields = Fields(request, _CLIENT_ID_AT + 2 + client_id_size, _is_flexible(api, version))
+    fields = Fields(request, _CLIENT_ID_AT + 2 + client_id_size, flexible)
     fields.tags()
     return fields
 

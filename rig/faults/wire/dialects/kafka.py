@@ -19,6 +19,7 @@ from rig.faults.wire.dialects._kafka_messages import (
     decode,
     encode,
     framed,
+    group_and_member,
     reply_body,
     request_body,
     topic_of,
@@ -28,6 +29,7 @@ from rig.faults.wire.dialects._kafka_refusals import REFUSABLE, denial
 from rig.faults.wire.dialects._kafka_shares import SHARE_APIS, read_share_reply, read_share_request
 from rig.faults.wire.dialects._memory import Recent, Transactions
 from rig.faults.wire.folding import ANYTHING
+from rig.faults.wire.intake import Member
 from rig.faults.wire.request import Role
 from rig.faults.wire.stream import Unreadable, checked
 
@@ -124,6 +126,8 @@ class Dialect(Conversation):
             call.touches = self._names(read_share_request(body, api, version))
             if call.touches:  # A fetch may carry acknowledgements too.
                 call.role = Role.COMMIT
+        elif api.endswith("GroupHeartbeat"):
+            self.shared.intake.joined(Member(*group_and_member(request)))
         elif api in REQUESTS and api not in _WITHOUT_TOPICS:
             self._note(call, decode(REQUESTS[api], version, request_body(api, version, request)))
         if not call.answered:
@@ -151,12 +155,16 @@ class Dialect(Conversation):
         match call.operation:
             case "Fetch":
                 self._note_fetch(call, request)
+            case "JoinGroup" | "SyncGroup":
+                member = Member(request.group_id, request.member_id, request.group_instance_id)
+                self.shared.intake.joined(member)
             case "EndTxn":
                 written = self._transactions.end(request.transactional_id)
                 call.touches = written if request.committed else {*written, "abort"}
             case "InitProducerId":
                 if request.transactional_id:  # It fences the id's last owner, and aborts its work.
                     call.lingers = True
+                    self.shared.intake.claimed(f"the transactional id {request.transactional_id}")
                     self._transactions.end(request.transactional_id)
             case api:
                 call.touches = self._names(topics_of(api, request))

@@ -1,0 +1,124 @@
+"""A pipeline's input in Kafka: a topic."""
+
+import time
+import warnings
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import cast
+
+from confluent_kafka import KafkaError, Producer
+
+from rig.adapters._input import BaseInput, Message
+from rig.adapters.kafka.output import KEEP_FOR_EVER
+from rig.faults.wire.intake import Member
+from rig.servers.recipes.kafka import KafkaNamespace, client_settings
+
+# It loads its schemas through a deprecated call, once for each.
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    from kafka import TopicPartition, errors
+    from kafka.admin import KafkaAdminClient, MemberToRemove
+
+_PATIENCE = 60.0
+_ADMIN_MILLISECONDS = 5000
+
+
+class Input(BaseInput):
+    _admin: KafkaAdminClient | None = None
+    _aborter: Producer | None = None
+
+    def create(self) -> None:
+        kafka = cast(KafkaNamespace, self.namespace)
+        self.name = kafka.topic("input", self.partitions, KEEP_FOR_EVER)
+        self._errors: list[KafkaError] = []
+        lost = self._errors
+
+        def on_delivery(error: KafkaError, message: object) -> None:
+            lost.append(error)
+
+        reports = {"delivery.report.only.error": True, "on_delivery": on_delivery}
+        self._producer = self._connect({"enable.idempotence": True, "linger.ms": 1, **reports})
+
+    def send(self, messages: Iterable[Message]) -> None:
+        self._produce(self._producer, messages)
+
+    def flush(self) -> None:
+        self._flush(self._producer)
+
+    def abort(self, messages: Iterable[Message]) -> None:
+        # Compressed, because clients have been known to deliver just such aborted records.
+        if self._aborter is None:
+            own = {"transactional.id": f"{self.name}-aborted", "compression.type": "gzip"}
+            self._aborter = self._connect({**own, "linger.ms": 1000})
+            self._aborter.init_transactions(_PATIENCE)
+        self._aborter.begin_transaction()
+        self._produce(self._aborter, messages)
+        self._flush(self._aborter)
+        self._aborter.abort_transaction(_PATIENCE)
+
+    def end_sessions(self, members: Collection[Member]) -> None:
+        """Each crash would otherwise cost `session.timeout.ms`, which is 45 s by default.
+
+        So this only saves time, and a failure is no error.
+        """
+        for _ in range(2 if members else 0):  # The first client may have seen the broker restart.
+            try:
+                for member in members:
+                    leaving = MemberToRemove(member.id, member.static_id)
+                    self._admin_client().remove_group_members(member.group, [leaving])
+                return
+            except (errors.KafkaError, OSError):
+                self._close_admin()
+
+    def acknowledged(self) -> int | None:
+        places = [TopicPartition(self.name, number) for number in range(self.partitions)]
+        counts = []
+        with suppress(errors.KafkaError, OSError):
+            admin = self._admin_client()
+            wanted = {group["group_id"]: places for group in admin.list_groups()}
+            for offsets in admin.list_group_offsets(wanted).values() if wanted else ():
+                counts.append(sum(max(0, found.offset) for found in offsets.values()))
+        return max(counts, default=0) or None
+
+    def close(self) -> None:
+        self._producer.purge()
+        self._producer.poll(0)
+        self._close_admin()
+
+    def _connect(self, settings: dict[str, object]) -> Producer:
+        usual = {**client_settings(self.namespace.direct_url), "message.max.bytes": 100_000_000}
+        producer = Producer({**usual, **settings})
+        producer.list_topics(self.name, _PATIENCE)
+        return producer
+
+    def _produce(self, producer: Producer, messages: Iterable[Message]) -> None:
+        for value, key, partition in messages:
+            while True:
+                try:
+                    producer.produce(self.name, value, key, partition)
+                    break
+                except BufferError:
+                    producer.poll(0.01)
+        producer.poll(0)
+        if self._errors:
+            raise ConnectionError(f"The input was not all delivered: {self._errors[0]}")
+
+    def _flush(self, producer: Producer) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while producer.flush(0.1):  # In steps, so that Ctrl-C is heard.
+            if time.monotonic() > deadline:
+                raise ConnectionError(f"Kafka took no input for {_PATIENCE:g} s.")
+        self._produce(producer, ())
+
+    def _admin_client(self) -> KafkaAdminClient:
+        if self._admin is None:
+            self._admin = KafkaAdminClient(
+                bootstrap_servers=self.namespace.direct_url,
+                request_timeout_ms=_ADMIN_MILLISECONDS,
+                bootstrap_timeout_ms=_ADMIN_MILLISECONDS,
+            )
+        return self._admin
+
+    def _close_admin(self) -> None:
+        if self._admin is not None:
+            self._admin.close()
+            self._admin = None

@@ -1,0 +1,148 @@
+"""What the faults that are aimed at a site have in common."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from threading import Lock
+from typing import TYPE_CHECKING, ClassVar
+
+from rig.faults import Fault
+from rig.faults.processes import FaultNotProven
+from rig.faults.wire import Action, Request, WireFault
+from rig.oracle import BadInput
+from rig.qualify.catalogue.family import Aim, Case, Family, Key, NotReached
+from rig.qualify.trial.subject import Goal
+
+if TYPE_CHECKING:
+    from rig.qualify.explore.sitemap import Site, SiteMap
+    from rig.qualify.pipeline.supervisor import Instance
+
+_SECONDS_AFTER_RECOVERY = 1.2
+_LEAST_PATIENCE = 2.5
+INCIDENTAL = "it is a usual request that happened to have less to write"
+
+
+class AtSite(Family):
+    """Every instance is armed, and the first to make the request with data at risk is hit."""
+
+    aims: ClassVar[tuple[Aim, ...]] = (Aim.SITE,)
+    fires_by_itself = True
+    action: ClassVar[Action]
+    seconds: ClassVar[float | None] = None
+
+    wire: WireFault
+    instance: "Instance"
+    request: Request
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        return (cls.case(site, sites) for site in sites)
+
+    @classmethod
+    def case(cls, site: "Site", sites: "SiteMap") -> Case:
+        key = Key(cls.name, site.name)
+        if cls.action in site.immune_to:
+            return Case(key, why_not="it cannot happen to this kind of request")
+        if why := cls.why_not(site, sites):
+            return Case(key, why_not=why)
+        if sites.is_incidental(site):
+            return Case(key, same_as=INCIDENTAL)
+        ways = site.ways(Fault(site.name, cls.name), tries=2)
+        return Case(key, ways, site.period, stand_ins=sites.fuller(site, cls.name))
+
+    @classmethod
+    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+        """By default, a fault is for the lasting effects of steady work."""
+        if not site.lasting:
+            return "the request has no lasting effect"
+        return "" if site.steady else "the request is no part of steady work"
+
+    def arm(self) -> None:
+        self._armed_at, self._count, self._lock = time.time(), 0, Lock()
+        self._armed: list[tuple[Instance, WireFault]] = []
+        for instance in self.pipeline.supervisor.instances:
+            if not (tap := instance.taps.get(self.fault.resource)):
+                raise BadInput(
+                    f"{self.fault} cannot be aimed, as the rig cannot see that resource."
+                )
+            kill, when = partial(self.kill, instance), partial(self._is_due, instance)
+            try:
+                wire = tap.arm(
+                    self.fault.target, self.action, kill=kill, seconds=self.seconds, when=when
+                )
+            except ValueError as error:
+                raise BadInput(str(error)) from error
+            self._armed.append((instance, wire))
+
+    def strike(self) -> str:
+        self.await_request()
+        return self.await_proof()
+
+    def cancel(self) -> None:
+        for _, wire in getattr(self, "_armed", ()):
+            wire.cancel()
+
+    def await_request(self) -> None:
+        pipeline = self.pipeline
+        if not self.lead:
+            pipeline.burst()
+        pipeline.await_first_output(unless=lambda: self.triggered)
+        caught_up, give_up_at = pipeline.catch_up(), float("inf")
+
+        def hit_or_hopeless() -> bool:
+            nonlocal give_up_at
+            if caught_up.reached():
+                give_up_at = min(give_up_at, self.wait.now() + self._patience())
+            return self.triggered or self.wait.now() > give_up_at
+
+        self.trial.await_progress(self.fault.target, Goal(hit_or_hopeless, caught_up.progress))
+        with self._lock:
+            self._count = -1  # From here on, no request can trigger it.
+        if not self.triggered:
+            pipeline.check_route(self._armed_at)
+            raise NotReached(f"it worked on without sending {self.fault.target}")
+        self.wire = next(wire for instance, wire in self._armed if instance is self.instance)
+
+    def await_proof(self) -> str:
+        if not self.wait.until("proof", lambda: self.wire.decided, 60, to_the_end=True):
+            raise FaultNotProven(str(self.wire))
+        if not self.wire.fired:
+            raise FaultNotProven(str(self.wire))
+        return self.wire.story(self.request.site)
+
+    def kill(self, instance: "Instance") -> None:
+        """Runs on a proxy's thread, which holds the request meanwhile."""
+        self.pipeline.kill(instance)
+
+    def fits(self, request: Request) -> bool:
+        """Whether this request at the target site is the one to hit."""
+        self._count += 1
+        return self._count >= (self.fault.nth or 1)
+
+    def _patience(self) -> float:
+        if self.period is None:
+            return self.trial.limits.deadline
+        if self.lead and not self.period:
+            return _SECONDS_AFTER_RECOVERY
+        return _LEAST_PATIENCE + 1.3 * self.period
+
+    def _is_due(self, instance: "Instance", request: Request) -> bool:
+        """Runs on a proxy's thread."""
+        traffic = self.pipeline.traffic
+        if not request.allows(self.action) or request.process in traffic.doomed:
+            return False
+        if not (self.lead.triggered if self.lead else instance.was_given_input(self._armed_at)):
+            return False
+        with self._lock:
+            if self.triggered or self._count < 0 or not self.fits(request):
+                return False
+            self.instance, self.request, self.site = instance, request, request.site
+            self.at_risk = self.lead.at_risk if self.lead else True
+            ran = self.action in (Action.KILL_AFTER, Action.DROP_REPLY, Action.ERROR_AFTER)
+            self.previous = request.site if ran else traffic.effect_before(request)
+            if self.action in (Action.KILL_BEFORE, Action.KILL_AFTER):
+                traffic.doomed.add(request.process)
+            if self.action is Action.KILL_BEFORE:
+                self.windows = [str(window) for window in request.windows]
+            self.trigger()
+            return True

@@ -1,0 +1,99 @@
+"""Requests and file calls that fail, get lost or are slow, while the process lives on."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, ClassVar
+
+from rig.faults.processes import FaultNotProven
+from rig.faults.wire import Action
+from rig.qualify.catalogue.at_site import AtSite
+from rig.qualify.catalogue.family import BRIEF_SECONDS
+
+if TYPE_CHECKING:
+    from rig.qualify.explore.sitemap import Site, SiteMap
+
+
+class _AtAnySite(AtSite):
+    """Each request has its own error handling, whether it reads or writes, and whenever it runs."""
+
+    @classmethod
+    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+        return ""
+
+
+class Error(_AtAnySite):
+    name, rank, action = "error", 10, Action.ERROR
+
+
+class TransientError(_AtAnySite):
+    name, rank, action = "transient-error", 31, Action.TRANSIENT_ERROR
+
+
+class ErrorAfter(_AtAnySite):
+    name, rank, action = "error-after", 12, Action.ERROR_AFTER
+
+
+class ShortWrite(_AtAnySite):
+    name, rank, action = "short-write", 33, Action.SHORT_WRITE
+
+
+class DropRequest(_AtAnySite):
+    name, rank, action = "drop-request", 50, Action.DROP_REQUEST
+
+
+class DropReply(AtSite):
+    name, rank, action = "drop-reply", 11, Action.DROP_REPLY
+
+    @classmethod
+    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+        return "" if site.writes else "a read that ran is the same as one that did not"
+
+
+class Reset(AtSite):
+    name, rank, action = "reset", 60, Action.RESET
+
+
+class _Lasting(AtSite):
+    lasts: ClassVar[float] = BRIEF_SECONDS
+
+    def heal(self) -> None:
+        self.last_for(self.lasts)
+        self.wire.released.set()
+
+
+class Outage(_Lasting):
+    name, rank, action = "outage", 32, Action.OUTAGE
+    lasts = 3.0  # Enough for a few retries to run out.
+
+
+class Hold(_Lasting):
+    name, rank, action = "hold", 61, Action.HOLD
+
+
+class Latency(_Lasting):
+    name, rank, action = "latency", 62, Action.LATENCY
+    seconds = 0.1
+
+
+class BlackHole(_Lasting):
+    name, rank, action = "black-hole", 63, Action.BLACK_HOLE
+
+
+class Late(AtSite):
+    """The request reaches the server after its sender has given up, and another has worked."""
+
+    name, rank, action = "late", 41, Action.LATE
+
+    def strike(self) -> str:
+        proof = super().strike()
+        if not self.pipeline.stage.confuses_late_requests(self.fault.resource):
+            return proof
+        launch = self.instance.launch
+        if launch and launch.number == self.request.process:
+            with suppress(FaultNotProven):  # It has ended by itself, which does as well.
+                self.kill(self.instance)
+        return f"{proof}, and killed"
+
+    def heal(self) -> None:
+        self.pipeline.let_a_successor_work()
+        with suppress(TimeoutError):  # It may be waiting for a lock that the successor holds.
+            self.wire.release(BRIEF_SECONDS)

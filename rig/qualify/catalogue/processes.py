@@ -1,0 +1,166 @@
+"""Faults that are aimed at a whole process of a pipeline."""
+
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rig.faults import Fault
+from rig.faults.processes import FaultNotProven
+from rig.qualify.catalogue.family import BRIEF_SECONDS, Case, Family, Key, NotApplicable, NotReached
+
+if TYPE_CHECKING:
+    from rig.qualify.explore.sitemap import SiteMap
+    from rig.qualify.pipeline.supervisor import Instance
+
+_MOST_LATE_KILLS = 8
+
+
+class _AtProcess(Family):
+    def choose_victim(self) -> "Instance":
+        instance = self.trial.chance.choice(self.pipeline.supervisor.instances)
+        self.wait.until("it to be up", lambda: instance.up, self.trial.limits.deadline)
+        return instance
+
+    def kill(self, instance: "Instance") -> None:
+        self.pipeline.doom(instance)
+        self.previous = self.pipeline.traffic.last_effect(self.pipeline.running(instance).number)
+        self.trigger()
+        self.pipeline.kill(instance)
+
+    def terminate(self, instance: "Instance") -> str:
+        launch = self.pipeline.running(instance)
+        self.trigger()
+        if self.pipeline.terminate([instance]):
+            return f"sent SIGTERM, and ended with code {launch.exit_code}"
+        return "sent SIGTERM, and killed when it had not ended in time"
+
+
+class Kill(_AtProcess):
+    name, rank = "kill", 46
+
+    def strike(self) -> str:
+        self.expose()
+        self.victim = self.choose_victim()
+        time.sleep(self.trial.chance.uniform(0, 0.02))
+        self.kill(self.victim)
+        return "killed with input in hand"
+
+
+class WipeState(Kill):
+    name, rank = "wipe-state", 42
+    optional = True
+
+    def strike(self) -> str:
+        proof = super().strike()
+        self.pipeline.supervisor.wipe(self.victim)
+        return f"{proof}, and restarted with an empty RIG_STATE_DIR"
+
+
+class Sigterm(_AtProcess):
+    name, rank = "sigterm", 12
+
+    def strike(self) -> str:
+        self.expose()
+        instance = self.choose_victim()
+        proof = self.terminate(instance)
+        instance.wanted = True
+        return proof
+
+
+class IdleRestart(_AtProcess):
+    """A restart with nothing new to read must save its position as it found it."""
+
+    name, rank = "idle-restart", 21
+
+    def strike(self) -> str:
+        pipeline, instance = self.pipeline, self.choose_victim()
+        idle = BRIEF_SECONDS + pipeline.watch.cadence
+        with pipeline.input_paused():
+            self.wait.rest("it to fall idle", idle)
+            self.terminate(instance)
+            instance.wanted = True
+            self.wait.until("it to ask for input", pipeline.is_working, self.trial.limits.deadline)
+            self.wait.rest("it to save its position", idle)
+        self.expose()
+        self.kill(instance)
+        return "stopped when idle, restarted with no new input, and killed as input came"
+
+
+class LateKill(_AtProcess):
+    """Rows that it has set aside for later must not live in its memory alone."""
+
+    name, rank = "late-kill", 13
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        if not sites.overtaking:
+            yield Case(Key(cls.name, ""), why_not="no row was seen to be overtaken by later ones")
+        for lead in sites.overtaking[:_MOST_LATE_KILLS]:
+            fault = Fault("", cls.name, lead=Fault.parse(lead) if lead else None)
+            yield Case(Key(cls.name, "", lead), (fault,) * 2)
+
+    def strike(self) -> str:
+        pipeline = self.pipeline
+        self.trial.await_progress("later rows", pipeline.catch_up())
+        self.wait.until("a row to be overtaken", pipeline.overtaken, 3 * BRIEF_SECONDS)
+        late = set(pipeline.overtaken())
+        self.wait.rest("it to record its progress", 0.2)
+        if not late.intersection(pipeline.awaited()):
+            raise NotReached("no row was late")
+        self.at_risk = True
+        for instance in pipeline.supervisor.instances:
+            self.kill(instance)
+        return "killed while rows that later ones had overtaken were still to come"
+
+
+class Rebalance(_AtProcess):
+    """One of several instances leaves, and joins again once another has taken its partitions."""
+
+    name, rank = "rebalance", 3
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        if sites.layout.instances == 1:
+            yield Case(Key(cls.name, ""), why_not="it needs --instances 2 or more")
+        else:
+            yield Case(Key(cls.name, ""), (Fault("", cls.name),) * 3, essential=True, crash=True)
+
+    def strike(self) -> str:
+        pipeline, deadline = self.pipeline, self.trial.limits.deadline
+        instances = pipeline.supervisor.instances
+        self.wait.until("all to join", lambda: all(i.has_joined for i in instances), deadline)
+        # What an instance loaded as it joined must have had time to go stale.
+        since = time.time()
+        self.trial.await_progress("all of them to work", pipeline.catch_up())
+        self.expose()
+        if not (owners := [i for i in instances if pipeline.partitions_of(i, since)]):
+            raise FaultNotProven("no instance was seen to read the input")
+        self._leaver = leaver = self.trial.chance.choice(owners)
+        owned, in_a_group = pipeline.partitions_of(leaver, since), bool(leaver.members)
+        how = self.terminate(leaver)
+        pipeline.end_sessions(leaver, static_too=True)
+        left = time.time()
+
+        def moved() -> set[int]:
+            return owned & {n for i in instances for n in pipeline.partitions_of(i, left)}
+
+        patience = deadline if in_a_group else max(10, 3 * pipeline.usual_recovery)
+        if not self.wait.until("a partition to move", moved, patience) and not moved():
+            if in_a_group:
+                raise FaultNotProven(f"no partition moved in {patience:g} s")
+            raise NotApplicable("each instance has fixed partitions, so none moved")
+        numbers = ", ".join(map(str, sorted(moved())))
+        return f"instance {leaver.number} left ({how}), and partition {numbers} moved to another"
+
+    def heal(self) -> None:
+        pipeline, leaver = self.pipeline, self._leaver
+        self.trial.await_progress("the rest to take over", pipeline.catch_up())
+        leaver.wanted, since = True, time.time()
+        self.wait.until("it to join", lambda: leaver.has_joined, self.trial.limits.deadline)
+        patience = max(5, 2 * pipeline.usual_recovery)
+        back = self.wait.until("a partition", lambda: leaver.was_given_input(since), patience)
+        self.proof += "; it joined again" + (" and took some back" if back else "")
+
+    def cancel(self) -> None:
+        if leaver := getattr(self, "_leaver", None):
+            leaver.wanted = True

@@ -1,0 +1,110 @@
+"""Faults that come in pairs: the first brings about a state, and the second strikes in it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rig.faults import Fault
+from rig.faults.wire import Action
+from rig.qualify.catalogue.crashes import KillAfter, KillBefore, KillBetween
+from rig.qualify.catalogue.family import Case, Family, Key
+
+if TYPE_CHECKING:
+    from rig.qualify.explore.sitemap import Site, SiteMap
+
+_KILLS = (KillAfter.name, KillBefore.name, KillBetween.name)
+
+
+class Start(Family):
+    """The start of a new job, with its first input waiting."""
+
+    name = "start"
+    opens_job = True
+
+    def strike(self) -> str:
+        self.triggered = self.at_risk = True
+        self.trial.subject.start()
+        return ""
+
+
+class Backlog(Start):
+    """A new job starts far behind, so its batches are as large as it will make them."""
+
+    name, rank = "backlog", 4
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        for site in filter(sites.is_output, _steady_effects(sites)):
+            # The first batch may be whatever had arrived when a timer ran out, so it takes two.
+            once = Fault(site.name, KillAfter.name, lead=Fault("", cls.name))
+            yield Case(Key(cls.name, site.name), (once.led_by(once), once), site.period)
+
+    def strike(self) -> str:
+        self.pipeline.load_backlog()
+        return super().strike()
+
+
+class _Pairs(Family):
+    """Only a name for part of the plan. Its faults are chains of other families' faults."""
+
+    aims = ()
+
+    @classmethod
+    def crashes_after(cls, lead: Fault, also: list["Site"], sites: "SiteMap") -> Iterator[Case]:
+        """Crash at whatever the lead-in brings about that steady work does not, and at `also`."""
+        name = str(lead)
+        special = [s for s in sites if s.lasting and not s.steady and name in s.leads]
+        for site in [*special, *also]:
+            fault = Fault(site.name, KillAfter.name, lead=lead)
+            yield Case(Key(cls.name, site.name, name), (fault,) * 2, site.period)
+        for gap in sites.gaps:
+            if not gap.steady and name in gap.leads and gap.one_connection:
+                fault = KillBetween.fault_in(gap.window).led_by(lead)
+                key = Key(cls.name, str(gap.window), name)
+                case = KillBetween.case_in(gap, sites, key, (fault,))
+                yield replace(case, waits_for=(Key(cls.name, gap.window.first, name),))
+
+
+class RecoveryKill(_Pairs):
+    """Each crash leaves another state to recover from, so each recovery is crashed anew."""
+
+    name, rank = "recovery-kill", 14
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        for site in _steady_effects(sites):
+            yield from cls.crashes_after(Fault(site.name, KillAfter.name), [site], sites)
+
+
+class ColdKill(_Pairs):
+    name, rank = "cold-kill", 15
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        return cls.crashes_after(Fault("", Start.name), _steady_effects(sites), sites)
+
+
+class ColdError(_Pairs):
+    name, rank = "cold-error", 16
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        for site in _steady_effects(sites):
+            if sites.is_output(site) and Action.ERROR not in site.immune_to:
+                fault = Fault(site.name, Action.ERROR, lead=Fault("", Start.name))
+                yield Case(Key(cls.name, site.name), (fault,) * 2, site.period)
+
+
+def name_of_chain(fault: Fault) -> str | None:
+    if not fault.lead:
+        return None
+    if fault.chain[0].action == Backlog.name:
+        return Backlog.name
+    if fault.lead.action == Start.name:
+        cold = dict.fromkeys(_KILLS, ColdKill.name) | {Action.ERROR: ColdError.name}
+        return cold.get(fault.action)
+    return RecoveryKill.name if fault.action in _KILLS else None
+
+
+def _steady_effects(sites: "SiteMap") -> list["Site"]:
+    return [site for site in sites if site.steady and site.lasting]

@@ -1,0 +1,1 @@
+"""Decides which trials to run, and runs them side by side."""

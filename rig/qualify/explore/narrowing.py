@@ -1,0 +1,49 @@
+"""Finds the fewest of a failed trial's faults that bring its failure about again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+from rig.faults import Fault
+from rig.qualify.catalogue import family_of
+
+Faults: TypeAlias = tuple[Fault, ...]
+FirstFailing: TypeAlias = Callable[[Sequence[Faults]], Faults | None]
+"""Tries the candidates, side by side if it can, and returns the first in order that fails."""
+
+_MOST_RUNS = 24
+
+
+def narrow(suspects: Faults, may_need_none: bool, first_failing: FirstFailing) -> Faults | None:
+    """Return None if no run has failed again."""
+    tried: set[Faults] = set()
+
+    def attempt(candidates: Sequence[Faults]) -> Faults | None:
+        new = [found for found in dict.fromkeys(candidates) if found not in tried]
+        new = new[: max(0, _MOST_RUNS - len(tried))]
+        tried.update(new)
+        return first_failing(new) if new else None
+
+    # The trial stopped at its first defect, so the cause is likeliest among the last faults.
+    last = suspects[-1:]
+    best = attempt([*[()] * may_need_none, *_simpler(last), last])
+    if best is None:
+        singles = [(fault,) for fault in reversed(suspects)]
+        best = attempt([*singles[:8], suspects[-2:], suspects[-4:], suspects])
+    while best and len(best) > 1 and (smaller := attempt(list(_smaller(best)))) is not None:
+        best = smaller
+    return best
+
+
+def _simpler(faults: Faults) -> Iterator[Faults]:
+    """Each half of a chain, by itself."""
+    for fault in faults:
+        if fault.lead:
+            yield (fault.led_by(None),)
+            if not family_of(fault.lead).opens_job:
+                yield (fault.lead,)
+
+
+def _smaller(faults: Faults) -> Iterator[Faults]:
+    half = len(faults) // 2
+    yield from (faults[half:], faults[:half])
+    yield from (faults[:place] + faults[place + 1 :] for place in range(len(faults)))

@@ -1,0 +1,66 @@
+"""Plans: pure functions from what is known to the cases or faults to try."""
+
+import random
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rig.faults import Fault
+from rig.qualify.catalogue import families, family_name, family_of
+from rig.qualify.catalogue.family import Case
+from rig.qualify.explore.sitemap import SiteMap
+
+
+def plan(sites: SiteMap) -> Iterator[Case]:
+    """Every family at every place. Those that find most bugs come first."""
+    for family in families():
+        yield from family.cases(sites)
+
+
+def repeats(cases: Sequence[Case], seed: int) -> Iterator[Case]:
+    """Endless draws from the cases that need neither a new job nor a server of their own."""
+    chance = random.Random(seed)
+    cheap = [case for case in cases if not opens_job(case.ways[0]) and not servers(case.ways[0])]
+    while cheap:
+        yield chance.choice(cheap)
+
+
+def opens_job(fault: Fault) -> bool:
+    return family_of(fault.chain[0]).opens_job
+
+
+def servers(fault: Fault) -> frozenset[str]:
+    """The resources whose servers it disrupts."""
+    return frozenset(link.target for link in fault.chain if family_of(link).disrupts_server)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of the plan that the user has asked for."""
+
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    asked_for: Sequence[str] = ()
+    """The optional families that are wanted."""
+    shard: tuple[int, int] | None = None
+
+    def objection(self, case: Case, fault: Fault) -> str:
+        """Why this way of trying a case is left out, if it is."""
+        family = case.key.family
+        actions = {link.action for link in fault.chain if not family_of(link).opens_job}
+        # A family of pairs is asked for by its own name, and not by those of its two halves.
+        parts = actions if family in actions else set()
+        unwanted = self.only and not {family, *parts} <= {*self.only}
+        if unwanted or {family, family_name(fault), *actions} & {*self.skip}:
+            return "left out by --only or --skip"
+        if family_of(fault).optional and family not in (*self.only, *self.asked_for):
+            return f"it needs --{family}"
+        return ""
+
+    def is_mine(self, fault: Fault) -> bool:
+        """A chain goes to the shard of its first fault, which alone sees what that brings about."""
+        if not self.shard or str(fault) == "kill":  # Each shard must see the pipeline resume.
+            return True
+        number, count = self.shard
+        root = next(link for link in fault.chain if not family_of(link).opens_job)
+        return zlib.crc32(str(root).encode()) % count == number - 1

@@ -1,0 +1,160 @@
+"""Every site and window that the trials of a run have seen, and what brings each about."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import cycle, islice
+
+from rig.faults import Fault
+from rig.faults.wire import Window
+from rig.qualify.catalogue.family import Key
+from rig.qualify.record.history import Entry, Overtaken, SiteSeen, WindowSeen
+
+_MOST_LEAD_INS = 4
+"""A chain of faults is no longer than this and one more, so that exploration ends."""
+_MOST_LEADS_KEPT = 200
+_parse = lru_cache(10_000)(Fault.parse)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the plan must know of a pipeline besides its traffic."""
+
+    output: str
+    """The resource that holds the output."""
+    instances: int = 1
+    servers: Mapping[str, str] = field(default_factory=dict)
+    """For each resource, why its server may not be disrupted, or nothing if it may."""
+
+
+@dataclass(kw_only=True)
+class _Place:
+    leads: list[str] = field(default_factory=list)
+    """The faults under which it has been seen. An empty one stands for steady work."""
+
+    @property
+    def steady(self) -> bool:
+        return "" in self.leads
+
+    def ways(self, fault: Fault, tries: int) -> tuple[Fault, ...]:
+        """The fault, with the lead-ins that are likeliest to bring this place about."""
+        if self.steady:
+            # What comes once in the life of a process comes again only after a restart.
+            return (fault, fault, fault.led_by(Fault("", "kill")))[:tries]
+        leads = [lead for lead in map(_parse, self.leads) if len(lead.chain) <= _MOST_LEAD_INS]
+        leads.sort(key=_cost)
+        return tuple(fault.led_by(lead) for lead in islice(cycle(leads), tries))
+
+    def add_lead(self, lead: str) -> None:
+        if lead not in self.leads and (not lead or len(self.leads) < _MOST_LEADS_KEPT):
+            self.leads.append(lead)
+
+
+def _is_restart(lead: Fault) -> bool:
+    return all(link.action.startswith(("kill", "sigterm", "start")) for link in lead.chain)
+
+
+def _cost(lead: Fault) -> tuple[bool, bool, int, bool]:
+    """A plain kill is the cheapest lead-in, and leaves something to recover. A new job is dear."""
+    first = lead.chain[0].action
+    is_dear = first in ("start", "backlog") or first.startswith("server-")
+    is_slow = lead.action in ("zombie", "late", "stall-kill", "idle-restart")
+    return is_dear, is_slow, len(lead.chain), not lead.action.startswith("kill")
+
+
+@dataclass(kw_only=True)
+class Site(_Place):
+    name: str
+    writes: bool = False
+    lasting: bool = False
+    immune_to: set[str] = field(default_factory=set)
+    period: float = 0.0
+
+    @property
+    def resource(self) -> str:
+        return self.name.partition(".")[0]
+
+
+@dataclass(kw_only=True)
+class Gap(_Place):
+    window: Window
+    one_connection: bool = False
+
+
+class SiteMap:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._sites: dict[str, Site] = {}
+        self._ordered: list[Site] = []
+        self._gaps: dict[Window, Gap] = {}
+        self.overtaking: list[str] = []
+        """The faults after which some rows came later than those that followed them."""
+
+    def __iter__(self) -> Iterator[Site]:
+        """The output's lasting effects come first, since most bugs are next to them."""
+        return iter(self._ordered)
+
+    def __getitem__(self, name: str) -> Site:
+        return self._sites[name]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return sorted(self._gaps.values(), key=lambda gap: not gap.steady)
+
+    def is_output(self, site: Site) -> bool:
+        return site.resource == self.layout.output
+
+    def hear(self, entry: Entry) -> bool:
+        """Return whether the entry is one that the map takes in."""
+        match entry:
+            case SiteSeen():
+                site = self._sites.setdefault(entry.site, Site(name=entry.site))
+                site.add_lead(entry.lead)
+                site.writes |= entry.writes
+                site.lasting |= entry.lasting
+                site.immune_to.update(entry.immune_to)
+                site.period = max(site.period, entry.period)
+                self._ordered = sorted(
+                    self._sites.values(),
+                    key=lambda site: (not site.steady, not site.lasting, not self.is_output(site)),
+                )
+            case WindowSeen():
+                window = Window(entry.first, entry.second, entry.nth)
+                gap = self._gaps.setdefault(window, Gap(window=window))
+                gap.add_lead(entry.lead)
+                gap.one_connection |= entry.one_connection
+            case Overtaken() if entry.lead not in self.overtaking:
+                self.overtaking.append(entry.lead)
+            case _:
+                return False
+        return True
+
+    def is_incidental(self, site: Site) -> bool:
+        """Whether it looks like a usual commit that a disturbance left with less to write."""
+        in_a_recovery = any(_is_restart(_parse(lead)) for lead in site.leads if lead)
+        return not site.steady and not in_a_recovery and bool(self.fuller(site, ""))
+
+    def period_of(self, fault: Fault) -> float | None:
+        """The usual seconds between two chances to fire a fault, if its sites have been seen."""
+        names = [name for name in (fault.after, fault.target) if name]
+        if not names or any(name not in self._sites for name in names):
+            return None
+        return max(self._sites[name].period for name in names)
+
+    def only_window_after(self, site: str, lead: str) -> Window | None:
+        """If one effect always follows a site, a kill after the site is in the window to it."""
+        gaps = [gap for gap in self._gaps.values() if gap.window.first == site]
+        gaps = [gap for gap in gaps if gap.steady or lead in gap.leads]
+        return gaps[0].window if len(gaps) == 1 else None
+
+    def fuller(self, site: Site, family: str) -> tuple[Key, ...]:
+        """The case at a site that does the same to more tables, topics or keys, if there is one.
+
+        A batch may by chance have nothing for one of its tables, and never be like that again.
+        """
+        name, _, touches = site.name.partition("/")
+        for other in self:
+            other_name, _, more = other.name.partition("/")
+            if name == other_name and {*touches.split("+")} < {*more.split("+")}:
+                return (Key(family, other.name),)
+        return ()

@@ -1,0 +1,68 @@
+"""The table of sites against faults: merged over shards, and what it means for a verdict."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from rig.qualify.record.history import Cell, Status, Uncovered
+
+_SETTLED = (Status.DONE, Status.COVERED)
+_ORDER = list(Status)
+
+
+def merge(tables: Iterable[Sequence[Cell]], all_shards: bool) -> list[Cell]:
+    cells: dict[tuple[str, str, str], Cell] = {}
+    for cell in (cell for table in tables for cell in table):
+        key = cell.family, cell.place, cell.lead
+        cells[key] = min(cells.get(key, cell), cell, key=lambda c: _ORDER.index(c.status))
+    for key, cell in cells.items():
+        if all_shards and cell.status is Status.OTHER_SHARD:
+            cells[key] = replace(cell, status=Status.NOT_REACHED, why="its shard never saw it")
+    for _ in range(2):  # A site may be covered by a fuller one, and a window by that site.
+        for key, cell in cells.items():
+            stand_ins = [cells.get((family, place, "")) for family, place in cell.stand_ins]
+            is_covered = stand_ins and all(s and s.status in _SETTLED for s in stand_ins)
+            if cell.status is Status.NOT_REACHED and is_covered:
+                faults = " and ".join(f"{family}:{place}" for family, place in cell.stand_ins)
+                why = f"it did not come again, and {faults} stood in for it"
+                cells[key] = replace(cell, status=Status.COVERED, why=why)
+    return [replace(cell, stand_ins=[]) for cell in cells.values()]
+
+
+def doubt(cells: Sequence[Cell], required: Sequence[str]) -> str | None:
+    """Why the table is too thin for a PASS."""
+    for cell in cells:
+        if cell.status is Status.NOT_REACHED and cell.crash:
+            return f"The fault {name_of(cell)} did not fire: {cell.why}."
+    for family in required:
+        own = [cell for cell in cells if cell.family == family]
+        if gap := next((c for c in own if c.status in (Status.NOT_REACHED, Status.LEFT_OUT)), None):
+            return f"The required fault {name_of(gap)} did not fire: {gap.why}."
+        if all(cell.status is Status.NOT_APPLICABLE for cell in own):
+            why = f": {own[0].why}" if own else ""
+            return f"The required family {family} applies nowhere{why}."
+    return None
+
+
+def uncovered(cells: Sequence[Cell]) -> list[Uncovered]:
+    """The gaps, by their reason. A family that applies at no place at all is one too."""
+    applies = {cell.family for cell in cells if cell.status is not Status.NOT_APPLICABLE}
+    gaps: dict[str, dict[str, list[str]]] = {}
+    for cell in cells:
+        at_no_site = "." not in cell.place and cell.family not in applies
+        is_a_server = "." not in cell.place and cell.place
+        if cell.status is Status.NOT_APPLICABLE and not (at_no_site or is_a_server):
+            continue
+        if cell.status not in _SETTLED:
+            places = gaps.setdefault(cell.why, {}).setdefault(cell.family, [])
+            places += [cell.place] if cell.place and cell.place not in places else []
+    return [Uncovered(", ".join(aims), why, aims) for why, aims in gaps.items()]
+
+
+def name_of(cell: Cell) -> str:
+    name = f"{cell.family}:{cell.place}" if cell.place else cell.family
+    return f"{name} after {cell.lead}" if cell.lead else name
+
+
+def count(cells: Sequence[Cell], *statuses: Status) -> int:
+    return sum(cell.status in statuses for cell in cells)

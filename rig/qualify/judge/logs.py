@@ -1,0 +1,49 @@
+"""The lines of a subject's log that are worth showing."""
+
+import re
+from pathlib import Path
+
+_MARK = "[rig] "
+_ERROR = re.compile(
+    r"error|exception|fatal|panic|severe|critical|\bfail(ed|ure)?\b|refused|denied|caused by", re.I
+)
+_NOISE = re.compile(r"^\s+(at |File \"|\.\.\. \d+ |raise |[\^~]+$)|\b(INFO|DEBUG|TRACE)\b|^    ")
+_BYTES_READ = 300_000
+_TAIL_LINES = 20
+_ERROR_LINES = 12
+_LONGEST_LINE = 300
+
+
+def tail(logs: Path) -> str:
+    """The end of each log, after its last errors if those came earlier."""
+    shown: list[str] = []
+    for path in sorted(logs.glob("*.log")):
+        lines = _last_lines(path)
+        end = [line for line in lines if not _NOISE.search(line)][-_TAIL_LINES:] or lines[
+            -_TAIL_LINES:
+        ]
+        errors = [line for line in dict.fromkeys(filter(_is_error, lines)) if line not in end][-3:]
+        shown += [*errors, "...", *end] if errors else end
+    return "\n".join(shown[-2 * _TAIL_LINES :])
+
+
+def errors_after(logs: Path, fault: str) -> list[str]:
+    """The error lines and the rig's marks, from the last time that this fault struck."""
+    found: list[str] = []
+    for path in sorted(logs.glob("*.log")):
+        lines = _last_lines(path)
+        first_link = f"{_MARK}The fault {fault} "
+        start = max((n for n, line in enumerate(lines) if fault and first_link in line), default=0)
+        kept = (line for line in lines[start:] if line.startswith(_MARK) or _is_error(line))
+        found += list(dict.fromkeys(kept))[:_ERROR_LINES]
+    return found if any(not line.startswith(_MARK) for line in found) else []
+
+
+def _is_error(line: str) -> bool:
+    return bool(_ERROR.search(line)) and not _NOISE.search(line) and not line.startswith(_MARK)
+
+
+def _last_lines(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _BYTES_READ))
+        return [line[:_LONGEST_LINE] for line in file.read().decode(errors="replace").splitlines()]

@@ -1,0 +1,33 @@
+"""Runs one trial of a pipeline, in the process of its lane."""
+
+from dataclasses import dataclass, replace
+
+from rig.qualify.explore.lane import Lane
+from rig.qualify.pipeline.baseline import run_baseline
+from rig.qualify.pipeline.subject import Pipeline
+from rig.qualify.record.history import Purpose
+from rig.qualify.spec.job import Job
+from rig.qualify.spec.spec import Spec
+from rig.qualify.trial.loop import Trial
+
+
+@dataclass(frozen=True)
+class PipelineConductor:
+    spec: Spec
+    job: Job
+
+    def __call__(self, lane: Lane) -> Job | None:
+        """A baseline returns the job, with what it has learnt of it."""
+        order, job = lane.order, self.job
+        spec = replace(self.spec, skip=[*self.spec.skip, *order.without])
+        is_baseline = order.purpose is Purpose.BASELINE
+        pipeline = Pipeline(spec, job, lane.servers(spec.resources), lane, judged=not is_baseline)
+        trial = Trial(pipeline, lane.folder, lane, order.limits)
+        if not is_baseline:
+            trial.run(order.first)
+            return None
+        try:
+            run_baseline(pipeline, len(job.answer) if job.answer else None)
+        finally:
+            pipeline.save(complete=False, seen_early=False)
+        return job

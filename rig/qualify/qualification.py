@@ -1,0 +1,172 @@
+"""The course of `rig qualify`: baselines, exploration or a replay, and narrowing."""
+
+from functools import partial
+from typing import cast
+
+from msgspec.structs import replace
+
+from rig.faults import Fault
+from rig.oracle import BadInput, compare
+from rig.qualify.explore.explorer import Explorer, Goals
+from rig.qualify.explore.plan import Scope, servers
+from rig.qualify.explore.run import Run
+from rig.qualify.explore.scripts import Script
+from rig.qualify.explore.sitemap import SiteMap
+from rig.qualify.judge.trial import TrialResult
+from rig.qualify.pipeline.conductor import PipelineConductor
+from rig.qualify.pipeline.stage import has_proxy
+from rig.qualify.record.history import Discarded, Note, Purpose, Uncovered
+from rig.qualify.spec.job import Job
+from rig.qualify.spec.replay import replay_command
+from rig.qualify.spec.spec import ABORTED_INPUT, Spec
+from rig.qualify.trial.subject import Stop
+from rig.verdict import Verdict
+
+
+class Qualification:
+    def __init__(self, spec: Spec, job: Job, run: Run) -> None:
+        self._spec, self._job, self._run = spec, job, run
+        self._folder, self._runner = run.folder, run.runner
+        self._counted: list[int] = []
+        """The trials that count for the verdict."""
+
+    def work(self) -> None:
+        spec, run = self._spec, self._run
+        replay = [self._allowed(Fault.parse(text)) for text in spec.replay or ()]
+        run.share(PipelineConductor(spec, self._job))
+        run.start_servers(spec.resources.values())
+        for name, store in spec.resources.items():
+            if not has_proxy(store):
+                self._folder.record(Uncovered(f"faults aimed at {name}", "it has no proxy"))
+        if self._job.size:
+            self._establish_answer()
+        if spec.replay is None:
+            self._explore()
+        else:
+            self._counted = [result.number for result in run.play(Script(replay)).results]
+        if failed := self._failed():
+            self._folder.save_result(run.judge())
+            run.offer_replay(
+                failed,
+                partial(replay_command, spec, redact=run.pool.redact),
+                narrowing=spec.narrow and spec.replay is None,
+                may_need_none=bool(self._job.size) or "foreign" in failed.forbidden,
+                features=[] if ABORTED_INPUT in spec.skip else [ABORTED_INPUT],
+            )
+
+    def _allowed(self, fault: Fault) -> Fault:
+        for name in servers(fault):
+            if why := self._runner.sites.layout.servers[name]:
+                raise BadInput(f"Cannot replay {fault}: {why}.")
+        return fault
+
+    def _failed(self) -> TrialResult | None:
+        """The trial that the report will show."""
+        return TrialResult.worst(self._runner.results[number] for number in self._counted)
+
+    def _establish_answer(self) -> None:
+        """Run the pipeline twice, on batches of different sizes, and demand the same output."""
+        first = self._baseline("first")
+        self._run.share(PipelineConductor(self._spec, first))
+        second = self._baseline("second")
+        try:
+            found = compare(first.answer, second.answer, first.key, ignore=self._spec.ignore)
+        except BadInput as error:
+            hint = "If later rows are meant to replace earlier ones, add --keyed."
+            raise Stop(Verdict.INCONCLUSIVE, f"Without any fault: {error}", hint) from error
+        if found.differing:
+            raise Stop(
+                Verdict.INCONCLUSIVE,
+                f"Two runs without faults differ in these columns: {', '.join(found.differing)}.",
+                f"Make the pipeline deterministic, or add --ignore for each.\n{found}",
+            )
+        if not found.exact:
+            hint = f"--key must name columns that are the same in every run.\n{found}"
+            raise Stop(Verdict.INCONCLUSIVE, "Two runs without faults wrote different rows.", hint)
+        self._job = second
+        self._folder.save_rows(self._folder.expected, second.answer)
+        self._folder.save_setup(replace(self._folder.setup, revises=second.revises))
+        self._run.share(PipelineConductor(self._spec, second))
+
+    def _baseline(self, which: str) -> Job:
+        self._folder.phase(f"{which} run without faults")
+        script = self._run.play(Script(), Purpose.BASELINE)
+        for problem in script.results[-1].problems:
+            raise Stop(problem.verdict, problem.text, problem.hint)
+        return cast(Job, script.returned)
+
+    def _explore(self) -> None:
+        runner = self._runner
+        explorer = self._explore_once()
+        failed = self._failed()
+        could_collide = runner.profile.blind or runner.profile.fixed
+        overlapped = (
+            failed and next(t for t in explorer.trials if t.number == failed.number).overlapped
+        )
+        if explorer.collision:
+            self._go_to_one_lane(explorer.collision)
+            self._explore_once()
+        elif failed and failed.forbidden and overlapped and could_collide:
+            self._confirm_alone(failed)
+        elif runner.profile.fixed and not runner.fixed_lanes:
+            self._note_one_lane(f"each copy of it takes {runner.profile.fixed[0]}")
+        self._rule_out_stale_files()
+
+    def _explore_once(self) -> Explorer:
+        spec = self._spec
+        scope = Scope(spec.only, spec.skip, ["wipe-state"] * spec.wipe_state, spec.shard_numbers)
+        watch = spec.watch if spec.budget is None else min(spec.watch, spec.budget)
+        explorer = Explorer(self._runner, Goals(scope, spec.budget, watch, spec.must_resume))
+        self._folder.phase("mapping its sites and injecting faults")
+        try:
+            self._runner.run(explorer)
+        except BaseException:
+            explorer.stopped = "the run was cut short"
+            raise
+        finally:
+            self._folder.record(explorer.coverage())
+        self._counted = [trial.number for trial in explorer.trials]
+        return explorer
+
+    def _go_to_one_lane(self, why: str) -> None:
+        self._folder.record(Discarded(self._counted, why))
+        self._note_one_lane(why)
+        self._runner.fixed_lanes = self._runner.most_at_once = 1
+        self._runner.sites = SiteMap(self._runner.sites.layout)
+
+    def _note_one_lane(self, why: str) -> None:
+        self._folder.record(Note(f"The trials ran one at a time, because {why}."))
+
+    def _confirm_alone(self, failed: TrialResult) -> None:
+        """The defect may be the doing of another copy, through a file that both use."""
+        runner, sites = self._runner, self._runner.sites
+        self._go_to_one_lane("copies of it might share a file")
+        runner.sites = sites
+        script = self._run.play(Script([Fault.parse(name) for name in failed.suspects]))
+        self._counted = [result.number for result in script.results]
+        if self._failed():
+            return
+        self._explore_once()
+        if not self._failed() and not runner.profile.fixed:
+            raise Stop(
+                Verdict.INCONCLUSIVE,
+                f"Trial {failed.number} had {' and '.join(failed.forbidden)} rows while other "
+                "trials ran beside it, and no trial had any by itself.",
+                "If copies of the pipeline share a file, add --lanes 1. If not, it has a race.",
+            )
+
+    def _rule_out_stale_files(self) -> None:
+        """A job that finds the last job's state in a fixed file goes wrong through no fault."""
+        failed, fixed = self._failed(), self._runner.profile.fixed
+        files = [what for what in fixed if what.startswith("the file ")]
+        if not failed or not files or failed.number == 1:
+            return
+        self._folder.phase("trying a new job without faults")
+        [control] = self._run.play(Script(), Purpose.NARROWING).results
+        first = self._runner.results[1]
+        if control.verdict is not Verdict.PASS and (first.suspects or not first.forbidden):
+            why = f"each new job finds {files[0]} as the last job left it"
+            self._folder.record(Discarded(self._counted, why))
+            self._counted = []
+            hint = "Have it keep its state under RIG_STATE_DIR, or under a name with RIG_JOB in it."
+            raise Stop(Verdict.INCONCLUSIVE, f"It goes wrong without any fault, as {why}.", hint)

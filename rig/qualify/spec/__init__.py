@@ -1,0 +1,1 @@
+"""What a run is asked to do: its options, and the job that they describe."""

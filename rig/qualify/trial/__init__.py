@@ -1,0 +1,1 @@
+"""Runs one trial and records it. It knows no store and no fault by name."""
