@@ -79,7 +79,7 @@ class Fault:
     def parse(cls, text: str) -> Self:
         """Raises ValueError if the text is not in the grammar."""
         fault = None
-        for link in "~".join(map(_usual_name, text.split("~"))).split("~"):
+        for link in "~".join(map(usual_name, text.split("~"))).split("~"):
             if not (found := _SPELLING.fullmatch(link)):
                 raise ValueError(f"{text!r} is not a fault, such as kill-after:postgres.COMMIT.")
             parts = found.groupdict("")
@@ -108,6 +108,7 @@ class Fault:
         return text if self.nth in (1, None) else f"{text}@{self.nth}"
 
 
-def _usual_name(link: str) -> str:
+def usual_name(link: str) -> str:
+    """Respell a fault or a family that is given by another of its names."""
     action, colon, rest = link.partition(":")
     return _OTHER_NAMES.get(action, action) + colon + rest

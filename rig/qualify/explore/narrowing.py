@@ -9,6 +9,8 @@ from rig.qualify.catalogue import family_of
 Faults: TypeAlias = tuple[Fault, ...]
 FirstFailing: TypeAlias = Callable[[Sequence[Faults]], Faults | None]
 """Tries the candidates, side by side if it can, and returns the first in order that fails."""
+Search: TypeAlias = Callable[[Faults, bool, FirstFailing], Faults | None]
+"""A way to narrow, with the arguments and the result of `narrow`."""
 
 _MOST_RUNS = 24
 

@@ -10,7 +10,7 @@ from rig.faults import Fault
 from rig.oracle import BadInput
 from rig.qualify.explore.lane import Common, Conductor, describe
 from rig.qualify.explore.lanes import Lanes
-from rig.qualify.explore.narrowing import Faults, narrow
+from rig.qualify.explore.narrowing import Faults, Search, narrow
 from rig.qualify.explore.runner import Runner
 from rig.qualify.explore.scripts import Script, Scripts
 from rig.qualify.explore.sitemap import SiteMap
@@ -98,6 +98,7 @@ class Run:
         narrowing: bool,
         may_need_none: bool = False,
         features: Sequence[str] = (),
+        search: Search = narrow,
     ) -> None:
         """Record the faults of a failed trial and, if `narrowing`, the fewest that fail it again.
 
@@ -128,7 +129,7 @@ class Run:
         if not narrowing or not failed.forbidden:
             return
         suspects = tuple(map(Fault.parse, failed.suspects))
-        best = narrow(suspects, may_need_none or not failed.seen_early, first_failing)
+        best = search(suspects, may_need_none or not failed.seen_early, first_failing)
         if best is not None:
             offer(best, reproduced=True)
         for feature in features if best == () else ():

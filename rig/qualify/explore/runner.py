@@ -43,6 +43,10 @@ class Running:
     closed: int = 0
     """How many of the records belong to earlier assignments."""
 
+    def forget_records(self) -> None:
+        """Between two faults, a director of an endless trial calls this to bound its memory."""
+        self.records, self.closed = [], 0
+
 
 class Director(ABC):
     """Decides what the trials do. Its methods are called from one thread, and must not wait."""

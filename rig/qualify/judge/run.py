@@ -239,7 +239,7 @@ def _hints(
             "If it keeps no position, or reads from the start and skips what it has written, add "
             "--stateless. If it records its position less often than that, raise --deadline."
         )
-    for finding in found[:1]:
+    for finding in found[:1] if setup.is_pipeline else ():  # These name options of `rig qualify`.
         negative_ids = setup.feed and any(
             '"id": -' in row.replace('":-', '": -') for row in finding.rows
         )

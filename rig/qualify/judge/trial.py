@@ -117,6 +117,8 @@ class TrialResult:
 
     @property
     def forbidden(self) -> list[str]:
+        if self._repeats_within_bound():
+            return []
         lenient = self.setup.claim == str(Guarantee.AT_LEAST_ONCE)
         return self._beyond_repeats() if lenient else list(self.found)
 
@@ -130,6 +132,12 @@ class TrialResult:
         if self.setup.keyed and self.setup.claim != str(Guarantee.EXACTLY_ONCE):
             return Guarantee.EFFECTIVELY_ONCE
         return Guarantee.EXACTLY_ONCE
+
+    def _repeats_within_bound(self) -> bool:
+        ending, comparison = latest(Ending, self.history), self.comparison
+        if not ending or not comparison or list(self.found) != ["duplicate"]:
+            return False
+        return 0 < comparison.observed_rows - comparison.expected_rows <= ending.may_repeat
 
     def _beyond_repeats(self) -> list[str]:
         """The defects that processing some input twice does not explain."""

@@ -191,7 +191,7 @@ class Stall(_Entry, frozen=True):
     text: str
     hint: str
     faults: list[str]
-    """The faults that had fired in the trial by then."""
+    """The last faults that had fired in the trial by then."""
     recovered: bool
     """Whether the restart got it going again."""
 
@@ -205,6 +205,8 @@ class Ending(_Entry, frozen=True):
     may_lack: dict[str, int] = {}
     seen_early: bool = False
     """Whether the output showed a defect before the input was closed."""
+    may_repeat: int = 0
+    """How many extra copies of rows the subject's own guarantee allows for, after these faults."""
 
 
 # Entries of a run.

@@ -49,6 +49,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     must_resume: bool = False
     """Whether a PASS needs the subject to be seen resuming from a position that it recorded."""
     shard: tuple[int, int] | None = None
+    is_pipeline: bool = True
+    """If not, the subject is a sink on the reference cluster."""
     format: int = FORMAT
 
 

@@ -11,6 +11,7 @@ writes nothing at all has stalled, which is a finding of another kind.
 """
 
 import random
+from collections import deque
 from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
@@ -29,6 +30,8 @@ _REORDERING_SECONDS = 0.3
 """Rows that are overtaken for less than this are only a reader's view of several partitions."""
 _SHORTEST_STALL = 10
 _EXAMPLES = 5
+_FAULTS_REMEMBERED = 100
+"""A campaign is one trial that may last for days, and its memory must not grow."""
 
 
 class _Stuck(Exception):
@@ -47,7 +50,7 @@ class Trial:
         self.subject, self.folder, self.limits = subject, folder, limits
         self.chance = random.Random(f"{folder.setup.seed}/{folder.number}")
         self._orders = orders
-        self._fired: list[str] = []
+        self._fired: deque[str] = deque(maxlen=_FAULTS_REMEMBERED)
         self._records = 0
         self._lost = False
         self.wait = subject.wait = Waiter(
@@ -126,7 +129,8 @@ class Trial:
         subject.set_lead(None)
         if records and (last := records[-1]).fired:
             if caught_up:
-                self.folder.record(replace(last, recovery=round(self.wait.now() - began, 3)))
+                recovery = round(self.wait.now() - began, 3)
+                self.folder.record(subject.timed(replace(last, recovery=recovery)))
             self.folder.record(Steps(last.number, subject.steps_around(last.at)))
         self._await_overtaken_rows(str(fault))
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from rig.qualify.record.history import Step
+from rig.qualify.record.history import FaultRecord, Step
 from rig.qualify.trial.waiter import Waiter
 from rig.verdict import Verdict
 
@@ -120,6 +120,10 @@ class Subject(ABC):
 
     def steps_around(self, at: float) -> list[Step]:
         return []
+
+    def timed(self, record: FaultRecord) -> FaultRecord:
+        """Correct the times of the fault that it has just recovered from, if it knows better."""
+        return record
 
     def check_servers(self) -> None:
         """Raises ServerError if one gives no answer, though asked three times."""
