@@ -6,6 +6,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from rig.faults import Fault
+from rig.faults.disk import Disk
 from rig.oracle import BadInput, compare
 from rig.qualify.explore.explorer import Explorer, Goals
 from rig.qualify.explore.plan import Scope, servers
@@ -38,6 +39,8 @@ class Qualification:
         for name, store in spec.resources.items():
             if not has_proxy(store):
                 self._folder.record(Uncovered(f"faults aimed at {name}", "it has no proxy"))
+        if why := Disk.obstacle():
+            self._folder.record(Uncovered("faults at its file calls", why))
         if self._job.size:
             self._establish_answer()
         if spec.replay is None:

@@ -48,7 +48,7 @@ class AtSite(Family):
         if sites.is_incidental(site):
             return Case(key, same_as=INCIDENTAL)
         ways = site.ways(Fault(site.name, cls.name), tries=2)
-        return Case(key, ways, site.period, stand_ins=sites.fuller(site, cls.name))
+        return Case(key, ways, stand_ins=sites.fuller(site, cls.name))
 
     @classmethod
     def why_not(cls, site: "Site", sites: "SiteMap") -> str:
@@ -60,7 +60,7 @@ class AtSite(Family):
     def arm(self) -> None:
         self._armed_at, self._count, self._lock = time.time(), 0, Lock()
         self._armed: list[tuple[Instance, WireFault]] = []
-        for instance in self.pipeline.supervisor.instances:
+        for instance in self.pipeline.instances:
             if not (tap := instance.taps.get(self.fault.resource)):
                 raise BadInput(
                     f"{self.fault} cannot be aimed, as the rig cannot see that resource."
@@ -85,7 +85,7 @@ class AtSite(Family):
     def await_request(self) -> None:
         pipeline = self.pipeline
         if not self.lead:
-            pipeline.burst()
+            pipeline.inflow.burst()
         pipeline.await_first_output(unless=lambda: self.triggered)
         caught_up, give_up_at = pipeline.catch_up(), float("inf")
 
@@ -112,7 +112,7 @@ class AtSite(Family):
 
     def kill(self, instance: "Instance") -> None:
         """Runs on a proxy's thread, which holds the request meanwhile."""
-        self.pipeline.kill(instance)
+        self.pipeline.processes.kill(instance)
 
     def fits(self, request: Request) -> bool:
         """Whether this request at the target site is the one to hit."""

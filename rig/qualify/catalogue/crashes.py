@@ -36,7 +36,6 @@ class _Kill(AtSite):
         return Case(
             key,
             ways,
-            site.period,
             essential=site.steady,
             crash=cls.action is Action.KILL_AFTER,
             stand_ins=sites.fuller(site, cls.name),
@@ -66,7 +65,7 @@ class KillBetween(AtSite):
                 sites.is_incidental(sites[end]) for end in (gap.window.first, gap.window.second)
             ):
                 ways = ()  # The kills at its two ends stand in for it.
-            case = cls.case_in(gap, sites, Key(cls.name, str(gap.window)), ways)
+            case = cls.case_in(gap, Key(cls.name, str(gap.window)), ways)
             yield replace(case, essential=gap.steady and gap.window.nth <= 3, crash=True)
 
     @classmethod
@@ -74,11 +73,10 @@ class KillBetween(AtSite):
         return Fault(window.second, cls.name, window.nth, after=window.first)
 
     @classmethod
-    def case_in(cls, gap: "Gap", sites: "SiteMap", key: Key, ways: tuple[Fault, ...]) -> Case:
+    def case_in(cls, gap: "Gap", key: Key, ways: tuple[Fault, ...]) -> Case:
         first, second, _ = gap.window
         ends = Key(KillAfter.name, first), Key(KillBefore.name, second)
-        period = max(sites[first].period, sites[second].period) if gap.steady else 0
-        return Case(key, ways, period, waits_for=ends, stand_ins=ends)
+        return Case(key, ways, waits_for=ends, stand_ins=ends)
 
     def fits(self, request: Request) -> bool:
         return Window(self.fault.after, request.site, self.fault.nth or 1) in request.windows
@@ -103,7 +101,7 @@ class StallKill(AtSite):
                 if other.period > 2 * site.period:
                     fault = Fault(site.name, cls.name, after=other.name)
                     place = str(Window(other.name, site.name))
-                    yield Case(Key(cls.name, place), (fault,) * 2, other.period)
+                    yield Case(Key(cls.name, place), (fault,) * 2)
 
     @classmethod
     def why_not(cls, site: "Site", sites: "SiteMap") -> str:
@@ -150,8 +148,7 @@ class Zombie(AtSite):
     @classmethod
     def case(cls, site: "Site", sites: "SiteMap") -> Case:
         case = super().case(site, sites)
-        pending = (s for s in sites if not s.lasting and not cls.why_not(s, sites))
-        if case.ways and not site.lasting and site is not next(pending):
+        if case.ways and site not in sites.first_and_last_writes():
             return Case(case.key, same_as="it is frozen at a transaction's first write and commit")
         return case
 
@@ -163,14 +160,15 @@ class Zombie(AtSite):
 
     def strike(self) -> str:
         super().strike()
-        self.pipeline.running(self.instance).freeze()
-        self._zombie = self.pipeline.abandon(self.instance)
+        self.pipeline.processes.running(self.instance).freeze()
+        self._zombie = self.pipeline.processes.abandon(self.instance)
         return f"frozen at {self.request.site}"
 
     def heal(self) -> None:
         zombie = self._zombie
         took_over = self.pipeline.let_a_successor_work()
-        with self.pipeline.waking(self.instance, zombie):
+        self.pipeline.mark("The frozen process is woken.")
+        with self.pipeline.processes.waking(self.instance, zombie):
             self.wire.released.set()
             self.wait.until("it to end", lambda: zombie.exit_code is not None, 2 * BRIEF_SECONDS)
         successor = "had taken over" if took_over else "was still waiting for it"

@@ -53,8 +53,6 @@ class Case:
     key: Key
     ways: tuple[Fault, ...] = ()
     """The faults to try until one fires. One that is listed twice gets two tries."""
-    period: float = 0.0
-    """The usual seconds between two chances, or 0 if only its lead-in brings one."""
     why_not: str = ""
     """Why the family does not apply here."""
     same_as: str = ""

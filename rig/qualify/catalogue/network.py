@@ -1,6 +1,7 @@
 """Requests and file calls that fail, get lost or are slow, while the process lives on."""
 
 from contextlib import suppress
+from threading import Timer
 from typing import TYPE_CHECKING, ClassVar
 
 from rig.faults.processes import FaultNotProven
@@ -55,8 +56,16 @@ class Reset(AtSite):
 class _Lasting(AtSite):
     lasts: ClassVar[float] = BRIEF_SECONDS
 
+    def strike(self) -> str:
+        proof = super().strike()
+        # By a timer, so that it ends on time even while a second fault is striking.
+        timer = Timer(self.lasts, self.wire.released.set)
+        timer.daemon = True
+        timer.start()
+        return proof
+
     def heal(self) -> None:
-        self.last_for(self.lasts)
+        self.wait.until(f"the end of {self.fault}", self.wire.released.is_set, self.lasts)
         self.wire.released.set()
 
 

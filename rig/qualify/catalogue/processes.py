@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rig.faults import Fault
 from rig.faults.processes import FaultNotProven
+from rig.qualify.catalogue.at_site import AtSite
 from rig.qualify.catalogue.family import BRIEF_SECONDS, Case, Family, Key, NotApplicable, NotReached
 
 if TYPE_CHECKING:
@@ -17,20 +18,23 @@ _MOST_LATE_KILLS = 8
 
 class _AtProcess(Family):
     def choose_victim(self) -> "Instance":
-        instance = self.trial.chance.choice(self.pipeline.supervisor.instances)
+        """The instance that a lead-in has hit, or else any."""
+        hit = self.lead.instance if isinstance(self.lead, AtSite) else None
+        instance = hit or self.trial.chance.choice(self.pipeline.instances)
         self.wait.until("it to be up", lambda: instance.up, self.trial.limits.deadline)
         return instance
 
     def kill(self, instance: "Instance") -> None:
-        self.pipeline.doom(instance)
-        self.previous = self.pipeline.traffic.last_effect(self.pipeline.running(instance).number)
+        traffic, number = self.pipeline.traffic, self.pipeline.processes.running(instance).number
+        traffic.doomed.add(number)
+        self.previous = traffic.last_effect(number)
         self.trigger()
-        self.pipeline.kill(instance)
+        self.pipeline.processes.kill(instance)
 
     def terminate(self, instance: "Instance") -> str:
-        launch = self.pipeline.running(instance)
+        launch = self.pipeline.processes.running(instance)
         self.trigger()
-        if self.pipeline.terminate([instance]):
+        if self.pipeline.processes.terminate([instance], self.wait):
             return f"sent SIGTERM, and ended with code {launch.exit_code}"
         return "sent SIGTERM, and killed when it had not ended in time"
 
@@ -59,6 +63,14 @@ class WipeState(Kill):
 class Sigterm(_AtProcess):
     name, rank = "sigterm", 12
 
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        """A handler that acknowledges on its way out does harm only if a write is under way."""
+        yield from super().cases(sites)
+        for site in sites.first_and_last_writes():
+            fault = Fault("", cls.name, lead=Fault(site.name, "hold"))
+            yield Case(Key(cls.name, site.name), (fault,) * 2)
+
     def strike(self) -> str:
         self.expose()
         instance = self.choose_victim()
@@ -75,7 +87,7 @@ class IdleRestart(_AtProcess):
     def strike(self) -> str:
         pipeline, instance = self.pipeline, self.choose_victim()
         idle = BRIEF_SECONDS + pipeline.watch.cadence
-        with pipeline.input_paused():
+        with pipeline.inflow.paused():
             self.wait.rest("it to fall idle", idle)
             self.terminate(instance)
             instance.wanted = True
@@ -108,7 +120,7 @@ class LateKill(_AtProcess):
         if not late.intersection(pipeline.awaited()):
             raise NotReached("no row was late")
         self.at_risk = True
-        for instance in pipeline.supervisor.instances:
+        for instance in pipeline.instances:
             self.kill(instance)
         return "killed while rows that later ones had overtaken were still to come"
 
@@ -127,22 +139,22 @@ class Rebalance(_AtProcess):
 
     def strike(self) -> str:
         pipeline, deadline = self.pipeline, self.trial.limits.deadline
-        instances = pipeline.supervisor.instances
+        instances = pipeline.instances
         self.wait.until("all to join", lambda: all(i.has_joined for i in instances), deadline)
         # What an instance loaded as it joined must have had time to go stale.
         since = time.time()
         self.trial.await_progress("all of them to work", pipeline.catch_up())
         self.expose()
-        if not (owners := [i for i in instances if pipeline.partitions_of(i, since)]):
+        if not (owners := [i for i in instances if i.partitions(since)]):
             raise FaultNotProven("no instance was seen to read the input")
         self._leaver = leaver = self.trial.chance.choice(owners)
-        owned, in_a_group = pipeline.partitions_of(leaver, since), bool(leaver.members)
+        owned, in_a_group = leaver.partitions(since), bool(leaver.members)
         how = self.terminate(leaver)
-        pipeline.end_sessions(leaver, static_too=True)
+        pipeline.processes.end_sessions(leaver, static_too=True)
         left = time.time()
 
         def moved() -> set[int]:
-            return owned & {n for i in instances for n in pipeline.partitions_of(i, left)}
+            return owned & {n for i in instances for n in i.partitions(left)}
 
         patience = deadline if in_a_group else max(10, 3 * pipeline.usual_recovery)
         if not self.wait.until("a partition to move", moved, patience) and not moved():

@@ -37,10 +37,10 @@ class Backlog(Start):
         for site in filter(sites.is_output, _steady_effects(sites)):
             # The first batch may be whatever had arrived when a timer ran out, so it takes two.
             once = Fault(site.name, KillAfter.name, lead=Fault("", cls.name))
-            yield Case(Key(cls.name, site.name), (once.led_by(once), once), site.period)
+            yield Case(Key(cls.name, site.name), (once.led_by(once), once))
 
     def strike(self) -> str:
-        self.pipeline.load_backlog()
+        self.pipeline.inflow.load_backlog()
         return super().strike()
 
 
@@ -56,12 +56,12 @@ class _Pairs(Family):
         special = [s for s in sites if s.lasting and not s.steady and name in s.leads]
         for site in [*special, *also]:
             fault = Fault(site.name, KillAfter.name, lead=lead)
-            yield Case(Key(cls.name, site.name, name), (fault,) * 2, site.period)
+            yield Case(Key(cls.name, site.name, name), (fault,) * 2)
         for gap in sites.gaps:
             if not gap.steady and name in gap.leads and gap.one_connection:
                 fault = KillBetween.fault_in(gap.window).led_by(lead)
                 key = Key(cls.name, str(gap.window), name)
-                case = KillBetween.case_in(gap, sites, key, (fault,))
+                case = KillBetween.case_in(gap, key, (fault,))
                 yield replace(case, waits_for=(Key(cls.name, gap.window.first, name),))
 
 
@@ -92,7 +92,7 @@ class ColdError(_Pairs):
         for site in _steady_effects(sites):
             if sites.is_output(site) and Action.ERROR not in site.immune_to:
                 fault = Fault(site.name, Action.ERROR, lead=Fault("", Start.name))
-                yield Case(Key(cls.name, site.name), (fault,) * 2, site.period)
+                yield Case(Key(cls.name, site.name), (fault,) * 2)
 
 
 def name_of_chain(fault: Fault) -> str | None:

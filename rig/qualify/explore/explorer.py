@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from rig.faults import Fault
+from rig.qualify.catalogue.crashes import KillAfter
 from rig.qualify.catalogue.family import Case, Key
 from rig.qualify.catalogue.recovery import Backlog
 from rig.qualify.explore.lane import Signal
@@ -43,6 +44,7 @@ _HEAD_START_SECONDS = 1.5
 _PACE_SECONDS = 3
 """It takes so long to see whether a pipeline keeps up, which decides the size of a backlog."""
 _IDLE_TRIALS = 3
+_QUICK_SECONDS = 5
 _PROBE = Case(Key("kill", ""))
 
 
@@ -101,7 +103,7 @@ class Explorer(Director):
             self._starting, fault = repeat
         else:
             return None
-        return replace(order, first=self._assign(self._starting, fault), private=servers(fault))
+        return replace(order, first=self._assign(fault), private=servers(fault))
 
     def started(self, trial: Running) -> None:
         if self._starting:
@@ -127,7 +129,10 @@ class Explorer(Director):
         return now - self._last_start >= runner.profile.start_cpu / cores() / 2
 
     def _is_mapped(self) -> bool:
-        return any(site.steady and site.lasting for site in self._runner.sites)
+        """Whether the steady work has been seen, and not just a heartbeat."""
+        effects = [site for site in self._runner.sites if site.lasting]
+        of_rows = [site for site in effects if site.writes_rows]
+        return any(site.steady for site in of_rows or effects)
 
     # Keeping trials at work.
 
@@ -145,11 +150,24 @@ class Explorer(Director):
             fits.sort(key=lambda found: not servers(found[1]))
             if choice := next(iter(fits), None) or (None if free else self._repeat()):
                 self._cases[trial.number] = choice[0]
-                return self._assign(*choice)
+                return self._assign(choice[1])
         if self._is_last_chance_to_resume(trial, free):
             self._probed, self._cases[trial.number] = True, _PROBE
-            return self._assign(_PROBE, Fault("", "kill"))
-        return None if self._should_wait(trial, free) else Signal.FINISH
+            return self._assign(Fault("", "kill"))
+        if self._should_wait(trial, free):
+            return None
+        if trial.number == self._watcher and not trial.records and (crash := self._quick_crash()):
+            # The other trials crash young jobs. What has piled up in an old one may matter too.
+            self._cases[trial.number] = _PROBE
+            return self._assign(crash)
+        return Signal.FINISH
+
+    def _quick_crash(self) -> Fault | None:
+        done = (
+            case.ways[0] for case in self._ledger.done_cases() if case.key.family == KillAfter.name
+        )
+        quick = (way for way in done if (self._runner.sites.periods(way)[-1] or 0) < _QUICK_SECONDS)
+        return next((way for way in quick if not way.lead), None)
 
     def _takes_faults(self, trial: Running) -> bool:
         has_room = len(trial.records) < _FAULTS_PER_TRIAL or self._runner.lanes == 1
@@ -232,9 +250,9 @@ class Explorer(Director):
             self._repeats = repeats(self._ledger.done_cases(), self._runner.folder.setup.seed)
         return None
 
-    def _assign(self, case: Case, fault: Fault) -> Assignment:
+    def _assign(self, fault: Fault) -> Assignment:
         self._first_fault_at = self._first_fault_at or self._now()
-        return Assignment(fault, case.period, self._runner.limits)
+        return Assignment(fault, self._runner.sites.periods(fault), self._runner.limits)
 
     # Learning from trials.
 

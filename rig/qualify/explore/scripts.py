@@ -68,7 +68,7 @@ class Scripts(Director):
             return
         tries = self._tries[id(script)] = self._tries.get(id(script), 0) + 1
         waited_in_vain = any(record.unreached for record in trial.records[-1:])
-        if not why_not or tries == _TRIES or (waited_in_vain and assignment.period is None):
+        if not why_not or tries == _TRIES or (waited_in_vain and None in assignment.periods[-1:]):
             left.popleft()
             self._tries[id(script)] = 0
 
@@ -83,4 +83,4 @@ class Scripts(Director):
             self._runner.cancel(list(self._runner.running.values()))
 
     def _assign(self, fault: Fault) -> Assignment:
-        return Assignment(fault, self._runner.sites.period_of(fault))
+        return Assignment(fault, self._runner.sites.periods(fault))

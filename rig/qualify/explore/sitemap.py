@@ -27,7 +27,7 @@ class Layout:
     """For each resource, why its server may not be disrupted, or nothing if it may."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class _Place:
     leads: list[str] = field(default_factory=list)
     """The faults under which it has been seen. An empty one stands for steady work."""
@@ -62,7 +62,7 @@ def _cost(lead: Fault) -> tuple[bool, bool, int, bool]:
     return is_dear, is_slow, len(lead.chain), not lead.action.startswith("kill")
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Site(_Place):
     name: str
     writes: bool = False
@@ -74,8 +74,13 @@ class Site(_Place):
     def resource(self) -> str:
         return self.name.partition(".")[0]
 
+    @property
+    def writes_rows(self) -> bool:
+        touches = self.name.partition("/")[2].split("+")
+        return self.writes and any(name.startswith("output") for name in touches)
 
-@dataclass(kw_only=True)
+
+@dataclass(kw_only=True, eq=False)
 class Gap(_Place):
     window: Window
     one_connection: bool = False
@@ -104,6 +109,9 @@ class SiteMap:
     def is_output(self, site: Site) -> bool:
         return site.resource == self.layout.output
 
+    def _rank(self, site: Site) -> tuple[bool, ...]:
+        return not site.steady, not site.lasting, not site.writes_rows, not self.is_output(site)
+
     def hear(self, entry: Entry) -> bool:
         """Return whether the entry is one that the map takes in."""
         match entry:
@@ -114,10 +122,7 @@ class SiteMap:
                 site.lasting |= entry.lasting
                 site.immune_to.update(entry.immune_to)
                 site.period = max(site.period, entry.period)
-                self._ordered = sorted(
-                    self._sites.values(),
-                    key=lambda site: (not site.steady, not site.lasting, not self.is_output(site)),
-                )
+                self._ordered = sorted(self._sites.values(), key=self._rank)
             case WindowSeen():
                 window = Window(entry.first, entry.second, entry.nth)
                 gap = self._gaps.setdefault(window, Gap(window=window))
@@ -129,16 +134,31 @@ class SiteMap:
                 return False
         return True
 
+    def first_and_last_writes(self) -> list[Site]:
+        """Of steady work at the output's store: each commit, and one write of an open transaction."""
+        writes = [site for site in self if site.steady and site.writes and self.is_output(site)]
+        pending = [site for site in self._sites.values() if site in writes and not site.lasting]
+        return [*(site for site in writes if site.lasting), *pending[:1]]
+
     def is_incidental(self, site: Site) -> bool:
         """Whether it looks like a usual commit that a disturbance left with less to write."""
         in_a_recovery = any(_is_restart(_parse(lead)) for lead in site.leads if lead)
         return not site.steady and not in_a_recovery and bool(self.fuller(site, ""))
 
-    def period_of(self, fault: Fault) -> float | None:
-        """The usual seconds between two chances to fire a fault, if its sites have been seen."""
-        names = [name for name in (fault.after, fault.target) if name]
+    def periods(self, fault: Fault) -> list[float | None]:
+        """For each link of a chain, the usual seconds between two chances to fire it.
+
+        It is 0 where only a lead-in brings a chance, and None for a site that has not been seen.
+        """
+        return [self._period(link) for link in fault.chain]
+
+    def _period(self, link: Fault) -> float | None:
+        names = [name for name in (link.after, link.target) if name]
         if not names or any(name not in self._sites for name in names):
             return None
+        gap = self._gaps.get(Window(link.after, link.target, link.nth or 1))
+        if link.lead and gap and not gap.steady:
+            return 0
         return max(self._sites[name].period for name in names)
 
     def only_window_after(self, site: str, lead: str) -> Window | None:

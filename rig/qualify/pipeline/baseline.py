@@ -16,7 +16,7 @@ def run_baseline(pipeline: Pipeline, rows: int | None) -> None:
     assert job.size
     deadline = pipeline.spec.deadline
     pipeline.set_lead(lambda: "start")
-    pipeline.feeder.limit = job.size
+    pipeline.inflow.feeder.limit = job.size
     pipeline.launch()
     pipeline.await_first_output(unless=pipeline.is_working)
     if rows is None:
@@ -24,7 +24,7 @@ def run_baseline(pipeline: Pipeline, rows: int | None) -> None:
     else:
         pipeline.set_lead(None)
         for _ in range(_SLICES):
-            pipeline.feeder.burst(max(1, job.size // _SLICES))
+            pipeline.inflow.feeder.burst(max(1, job.size // _SLICES))
             wait.rest("the next slice", 0.2)
     pipeline.close_input()
     closed_at = time.monotonic()
@@ -53,7 +53,7 @@ def _measure_flush_delay(pipeline: Pipeline) -> float:
 
     The timer that writes them is the one that will write the last partial batch.
     """
-    began, feeder = time.monotonic(), pipeline.feeder
+    began, feeder = time.monotonic(), pipeline.inflow.feeder
     limit = min(_MOST_SINGLE_ROWS, feeder.limit)
     for fed in range(1, limit + 1):
         feeder.burst(1)

@@ -19,7 +19,7 @@ def no_output(pipeline: "Pipeline", text: str) -> Stop:
 
 
 def _why_no_output(pipeline: "Pipeline") -> str:
-    spec, stage, instances = pipeline.spec, pipeline.stage, pipeline.supervisor.instances
+    spec, stage, instances = pipeline.spec, pipeline.stage, pipeline.instances
     crashing = len(pipeline.supervisor.exits) >= _CRASH_LOOP
     source, sink = url_variable(spec.source), url_variable(spec.to)
     if not any(instance.proxies[spec.source].connections for instance in instances):
@@ -36,7 +36,7 @@ def _why_no_output(pipeline: "Pipeline") -> str:
         return f"It wrote to {_listed(written)}; the output is `{stage.output.name}`."
     if crashing:
         return "Its log may say why."
-    if not pipeline.was_ever_given_input:
+    if not pipeline.processes.was_given_input:
         return "It was given no input. Does it read RIG_INPUT from the earliest offset?"
     if not written:
         return f"It read its input, and wrote nothing through {sink}."
@@ -46,7 +46,7 @@ def _why_no_output(pipeline: "Pipeline") -> str:
 def stall(pipeline: "Pipeline") -> tuple[str, str]:
     if len(exits := pipeline.supervisor.exits) >= _CRASH_LOOP:
         return f"It kept exiting, lastly with code {exits[-1]}.", ""
-    for instance in pipeline.supervisor.instances:
+    for instance in pipeline.instances:
         for resource, quirks in pipeline.stage.quirks.items():
             tap = instance.proxies.get(resource)
             requests = [r for r in tap.requests if not r.background] if tap else []
@@ -62,9 +62,9 @@ def check_route(pipeline: "Pipeline", since: float) -> None:
     """No fault can be aimed at traffic that goes round the proxies."""
     if why := _unreadable(pipeline):
         raise Stop(Verdict.INCONCLUSIVE, "The proxy cannot read the traffic.", why)
-    spec, taps = pipeline.spec, pipeline.supervisor.instances[0].proxies
+    spec, taps = pipeline.spec, pipeline.instances[0].proxies
     unused = None
-    if not pipeline.was_ever_given_input:
+    if not pipeline.processes.was_given_input:
         unused = spec.source
     elif spec.to in taps and pipeline.traffic.written_at.get(spec.to, 0) < since:
         unused = spec.to
@@ -80,13 +80,13 @@ def check_route(pipeline: "Pipeline", since: float) -> None:
 
 
 def _unreadable(pipeline: "Pipeline") -> str:
-    taps = (tap for instance in pipeline.supervisor.instances for tap in instance.proxies.values())
+    taps = (tap for instance in pipeline.instances for tap in instance.proxies.values())
     why = next(filter(None, (tap.unreadable for tap in taps)), None)
     return f"Turn off TLS and protocol compression: {why}." if why else ""
 
 
 def _requests(pipeline: "Pipeline", resource: str) -> list[Request]:
-    taps = (instance.proxies.get(resource) for instance in pipeline.supervisor.instances)
+    taps = (instance.proxies.get(resource) for instance in pipeline.instances)
     return [request for tap in taps if tap for request in tap.requests]
 
 

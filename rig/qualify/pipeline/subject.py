@@ -1,22 +1,20 @@
 """A user's pipeline as the subject of one trial."""
 
-import signal
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 
-from rig.faults.processes import FaultNotProven
 from rig.oracle import WORKLOADS
 from rig.qualify.explore.lane import Lane
 from rig.qualify.pipeline import diagnosis
 from rig.qualify.pipeline.feeder import Feeder
 from rig.qualify.pipeline.footprint import Footprint
+from rig.qualify.pipeline.inflow import SMALL_FILE, Inflow
 from rig.qualify.pipeline.log import Log
 from rig.qualify.pipeline.output_check import OutputCheck
-from rig.qualify.pipeline.pacing import Pacer, file_rate
-from rig.qualify.pipeline.resumption import Resumption
+from rig.qualify.pipeline.pacing import Pacer
+from rig.qualify.pipeline.processes import Processes
 from rig.qualify.pipeline.stage import Stage
-from rig.qualify.pipeline.supervisor import Instance, Launch, Supervisor
 from rig.qualify.pipeline.traffic import Traffic
 from rig.qualify.record.history import Ending, Note, Problem, Profile, Resumed, Sample, Step
 from rig.qualify.spec.job import Job, WorkloadJob
@@ -25,12 +23,7 @@ from rig.qualify.trial.subject import Goal, Stop, Subject
 from rig.servers import Server
 from rig.verdict import Verdict
 
-GRACE_SECONDS = 10
-"""From SIGTERM to SIGKILL."""
 _FALSE_STARTS = 5
-_BURSTS_PER_ABORT = 4
-_SMALL_FILE = 50
-_UNDISTURBED_SECONDS = 1
 
 
 class _Chore:
@@ -64,26 +57,20 @@ class Pipeline(Subject):
         self.traffic = Traffic(folder.setup.started, stage.allows)
         self.check = OutputCheck(stage.output, job, folder, judged)
         self.watch = self.check.watch
-        self.feeder = cleanup.enter_context(Feeder(stage.input, job.messages))
-        if job.size:
-            # The rest is fed after the last fault, so that the restarted pipeline has work to show.
-            self.feeder.limit = job.size - max(1, min(job.size // 10, 100))
+        feeder = cleanup.enter_context(Feeder(stage.input, job.messages))
+        pacer = Pacer(spec.rate, known.rate, known.fell_behind)
+        aborts = judged and ABORTED_INPUT not in spec.skip
+        self.inflow = Inflow(spec, job, feeder, pacer, self.check, self.traffic, aborts)
         logs = (Log(folder.logs / f"instance-{n}.log", redact) for n in range(spec.instances))
-        instances = [
+        self.instances = [
             stage.add_instance(n, scratch, log, self.traffic.hear) for n, log in enumerate(logs)
         ]
-        self.supervisor = cleanup.enter_context(
-            Supervisor(spec.command, instances, scratch, self._before_start, self._after_end)
+        self.processes = Processes(
+            spec, self.instances, scratch, stage.input, self.traffic, self.inflow.note_working
         )
-        self._pacer = Pacer(spec.rate, known.rate, known.fell_behind)
+        self.supervisor = cleanup.enter_context(self.processes.supervisor)
         self._footprint, self._profile = Footprint(stage.job_name, stage.fold), Profile()
-        self._resumption = Resumption()
-        self._noted: set[tuple[int, int]] = set()
-        self._aborts = judged and ABORTED_INPUT not in spec.skip
-        self.flowing = self._started = self._closed = self._opened = self._read_it_all = False
-        self.was_ever_given_input = False
-        self._bursts = 0
-        self._start_seconds = self._working_since = 0.0
+        self._started = self._opened = self._read_it_all = self._resumed = False
         self._chores = [
             _Chore(self._look, self._look_interval),
             _Chore(self.awaited, lambda: 3),
@@ -93,10 +80,8 @@ class Pipeline(Subject):
     # What a trial needs.
 
     def start(self) -> None:
-        self.burst()
-        self._abort_input()
+        self.inflow.open()
         self.launch()
-        self.flowing = True
 
     def launch(self) -> None:
         self._started = True
@@ -124,8 +109,8 @@ class Pipeline(Subject):
             raise diagnosis.no_output(self, text)
         if self.watch.advances:
             self._opened = True
-            self._footprint.measure(self.supervisor.instances)
-            self._follow_input()
+            self._footprint.measure(self.instances)
+            self.processes.follow_input()
             self.check_route()
             self.awaited()
             self._sample()
@@ -133,18 +118,17 @@ class Pipeline(Subject):
     def tend(self) -> None:
         if self._started:
             self.supervisor.restart_dead()
-        self.feeder.check()
-        self._follow_input()
+        self.processes.follow_input()
         for chore in self._chores:
             chore()
         for entry in self.traffic.take_news():
             self._folder.record(entry)
         self.broken = self.check.broken
-        self.feeder.rate = self._rate() if self.flowing else 0
+        self.inflow.pace(self.is_working())
 
     def expose(self) -> bool:
-        since, instances = time.time(), self.supervisor.instances
-        self.burst()
+        since, instances = time.time(), self.instances
+        self.inflow.burst()
 
         def given() -> bool:
             return any(instance.up and instance.was_given_input(since) for instance in instances)
@@ -153,14 +137,14 @@ class Pipeline(Subject):
 
     def catch_up(self) -> Goal:
         self._look()
-        trace, fed = self.check.trace, self.feeder.count
+        trace, fed = self.check.trace, self.inflow.count
         mark = self.check.mark(fed)
         enough = self.watch.advances + 2  # The first may be what a dead process had committed.
 
         def reached() -> bool:
             if trace:
                 return not trace.behind(mark) and trace.reached >= fed
-            out_of_input = self.feeder.count >= self.feeder.limit and self.is_working()
+            out_of_input = self.inflow.left <= 0 and self.is_working()
             return self.watch.advances >= enough or out_of_input
 
         return Goal(reached, lambda: (trace and -trace.behind(mark)) or self.watch.advances)
@@ -168,18 +152,14 @@ class Pipeline(Subject):
     def restart(self) -> None:
         self.set_lead(lambda: "sigterm")
         self.mark("The rig restarts it.")
-        self.terminate(self.supervisor.instances)
+        self.processes.terminate(self.instances, self.wait)
         self.supervisor.exits.clear()
-        for instance in self.supervisor.instances:
+        for instance in self.instances:
             instance.wanted = True
 
     def close_input(self) -> Goal:
-        self.flowing, self.feeder.rate = False, 0
-        if not self.broken:
-            self._abort_input()  # Where no closing events follow, the input ends in it.
-        self.feeder.finish(self.job.closing)
-        self._closed = True
-        mark, advances = self.check.mark(self.feeder.count, closed=True), self.watch.advances
+        self.inflow.close(abort=not self.broken)
+        mark, advances = self.check.mark(self.inflow.count, closed=True), self.watch.advances
 
         def reached() -> bool:
             if not self.awaited():
@@ -195,10 +175,10 @@ class Pipeline(Subject):
         if settle:
             self.settle(max(self.spec.settle, 1.2 * self.watch.cadence))
         self.set_lead(lambda: "sigterm")
-        self.terminate(self.supervisor.instances)
+        self.processes.terminate(self.instances, self.wait)
         self.supervisor.kill_all()
-        for instance in self.supervisor.instances:
-            self.end_sessions(instance)  # The next job may use the same group.
+        for instance in self.instances:
+            self.processes.end_sessions(instance)  # The next job may use the same group.
             if tap := instance.proxies.get(self.spec.to):
                 with suppress(TimeoutError):  # It may wait for ever on a prepared transaction.
                     tap.settle()
@@ -217,15 +197,15 @@ class Pipeline(Subject):
     def save(self, complete: bool, seen_early: bool) -> None:
         job, folder = self.job, self._folder
         self.supervisor.close()
-        self.feeder.stop()
-        fed = self.feeder.count
+        self.inflow.feeder.stop()
+        fed = self.inflow.count
         if isinstance(job, WorkloadJob) and type(job.workload) is not type(WORKLOADS.get(job.name)):
             folder.save_rows(folder.expected, job.expected(fed, closed=True))
         folder.save_rows(folder.observed, self.watch.lines)
         self._sample()
         for entry in self.traffic.take_news():
             folder.record(entry)
-        for disk in filter(None, (instance.disk for instance in self.supervisor.instances)):
+        for disk in filter(None, (instance.disk for instance in self.instances)):
             for blind_spot in disk.blind_spots:
                 folder.record(Note(blind_spot))
         if self.traffic.overflowed:
@@ -244,8 +224,7 @@ class Pipeline(Subject):
 
     @property
     def exhausted(self) -> bool:
-        size = self.job.size or 0
-        return self.feeder.limit - self.feeder.count <= (size // 8 if size >= _SMALL_FILE else 0)
+        return self.inflow.is_low
 
     @property
     def patience(self) -> float:
@@ -254,10 +233,10 @@ class Pipeline(Subject):
 
     @property
     def usual_recovery(self) -> float:
-        return self._start_seconds
+        return self.processes.start_seconds
 
     def awaited(self) -> Collection[bytes]:
-        awaited = self.check.audit(self.feeder.count, self._closed)
+        awaited = self.check.audit(self.inflow.count, self.inflow.closed)
         self.broken = self.check.broken
         return awaited
 
@@ -266,7 +245,7 @@ class Pipeline(Subject):
         return list(filter(trace.passed, self.awaited())) if trace else ()
 
     def is_working(self) -> bool:
-        return any(instance.cursors for instance in self.supervisor.instances)
+        return self.processes.are_reading()
 
     def has_nothing_left_to_do(self) -> bool:
         return not self.check.trace and self.is_working() and not self.supervisor.exits
@@ -279,7 +258,7 @@ class Pipeline(Subject):
 
     def mark(self, text: str) -> None:
         self.traffic.mark(text)
-        for instance in self.supervisor.instances:
+        for instance in self.instances:
             instance.log.remark(text)
 
     def steps_around(self, at: float) -> list[Step]:
@@ -287,88 +266,12 @@ class Pipeline(Subject):
 
     # What faults need.
 
-    def burst(self) -> None:
-        """Put input on its way now."""
-        self._bursts += 1
-        if self._bursts % _BURSTS_PER_ABORT == 0:
-            self._abort_input()
-        self.feeder.burst(min(10, max(1, (self.job.size or 200) // 20)))
-
-    def load_backlog(self) -> None:
-        self.feeder.burst(self.job.size or self._pacer.backlog)
-
-    @contextmanager
-    def input_paused(self) -> Iterator[None]:
-        self.flowing = False
-        try:
-            yield
-        finally:
-            self.flowing = True
-
-    def running(self, instance: Instance) -> Launch:
-        if not instance.launch or not instance.up:
-            raise FaultNotProven("the pipeline was not running")
-        return instance.launch
-
-    def doom(self, instance: Instance) -> None:
-        self.traffic.doomed.add(self.running(instance).number)
-
-    def kill(self, instance: Instance) -> None:
-        """Any thread may call this."""
-        self.doom(instance)
-        self.running(instance).kill()
-
-    def terminate(self, instances: list[Instance]) -> bool:
-        """Stop instances as an orchestrator would. Return whether SIGTERM was enough."""
-        for instance in instances:
-            self.supervisor.terminate(instance, GRACE_SECONDS)
-
-        def ended() -> bool:
-            return not any(instance.launch for instance in instances)
-
-        obeyed = self.wait.until("it to shut down", ended, GRACE_SECONDS, to_the_end=True)
-        self._resumption.doubt()
-        for launch in filter(None, (instance.launch for instance in instances)):
-            launch.reap()
-        return obeyed
-
-    def abandon(self, instance: Instance) -> Launch:
-        """Have a successor started, although this launch has not ended."""
-        zombie, instance.launch = self.running(instance), None
-        return zombie
-
-    @contextmanager
-    def waking(self, instance: Instance, zombie: Launch) -> Iterator[None]:
-        """Let a frozen launch run beside its successor, and then end it."""
-        successors = instance.members
-        self.mark("The frozen process is woken.")
-        zombie.send(signal.SIGCONT)
-        try:
-            yield
-        finally:
-            self.supervisor.reap(zombie)
-            self._resumption.doubt()
-        if successors:  # Or the successor is still to join, and cannot be told from the zombie.
-            self.stage.input.end_sessions(
-                [m for m in instance.members - successors if not m.static_id]
-            )
-
     def let_a_successor_work(self) -> bool:
         """Return whether it has written. It is no fault of its own if it waits for a lock."""
         enough, caught_up = self.watch.advances + 2, self.catch_up().reached
         done = caught_up if self.spec.instances > 1 else lambda: self.watch.advances >= enough
-        seconds = 1 + 2 * max(self._start_seconds, self.watch.cadence)
+        seconds = 1 + 2 * max(self.processes.start_seconds, self.watch.cadence)
         return self.wait.until("a successor to write", done, seconds)
-
-    def end_sessions(self, instance: Instance, static_too: bool = False) -> None:
-        """A static member's successor takes its place, so it needs no help unless none comes."""
-        self.stage.input.end_sessions(
-            [m for m in instance.members if static_too or not m.static_id]
-        )
-
-    def partitions_of(self, instance: Instance, since: float) -> set[int]:
-        """The partitions of the input from which it has been given records."""
-        return {c.partition for c in instance.cursors if c.log == "input" and c.given_at > since}
 
     def check_route(self, since: float = 0) -> None:
         """Raises Stop if output has come since then, and no write has passed the proxy."""
@@ -389,47 +292,10 @@ class Pipeline(Subject):
 
     # Its own upkeep.
 
-    def _before_start(self, instance: Instance, number: int) -> None:
-        if number > self.spec.instances:
-            with suppress(TimeoutError):  # What the last one sent must not pass for the next one's.
-                instance.proxies[self.spec.source].settle(0.3)
-            self.end_sessions(instance)
-            self.traffic.mark("It is started again.", number)
-        instance.intake.clear()
-        instance.order.begin_process(number)
-        self.traffic.begin_process(number)
-
-    def _after_end(self, instance: Instance, launch: Launch) -> None:
-        text = f"It ended with code {launch.exit_code}."
-        instance.log.remark(text)
-        self.traffic.mark(text, launch.number)
-        if launch.exit_code != -signal.SIGKILL:
-            self._resumption.doubt()
-
-    def _follow_input(self) -> None:
-        resumed = self._resumption.seen
-        for instance in self.supervisor.instances:
-            if not (launch := instance.launch):
-                continue
-            cursors = [cursor for cursor in instance.intake.cursors if cursor.log == "input"]
-            new = [c for c in cursors if (launch.number, c.partition) not in self._noted]
-            self._noted.update((launch.number, cursor.partition) for cursor in new)
-            self._resumption.note(new)
-            if instance.was_given_input() and self.traffic.note_working(launch.number):
-                self.was_ever_given_input = True
-                self._start_seconds = max(self._start_seconds, time.time() - launch.started)
-                self._working_since = time.monotonic()
-                self._pacer.resume(self._working_since, self._reached(), self.feeder.count)
-        if self._resumption.seen and not resumed:
-            self._folder.record(Resumed(self._folder.now()))
-
     def _look(self, timeout: float | None = None) -> None:
-        if self.check.look(lambda: self.feeder.count, timeout):
+        if self.check.look(lambda: self.inflow.count, timeout):
             self.supervisor.exits.clear()
-            if self.check.trace:
-                flat_out = time.time() - self.traffic.lead_changed_at > _UNDISTURBED_SECONDS
-                flat_out &= not self.traffic.lead
-                self._pacer.advance(time.monotonic(), self._reached(), self.feeder.count, flat_out)
+            self.inflow.note_output()
         self.broken = self.check.broken
 
     def _look_interval(self) -> float:
@@ -437,40 +303,23 @@ class Pipeline(Subject):
         committed_at = self.traffic.committed_at.get(self.spec.to)
         if committed_at and committed_at < self.check.looked_at - 0.2:
             return 0.5
-        return 0.05 if self.traffic.lead or self._closed else 0.15
-
-    def _reached(self) -> int:
-        return self.check.trace.reached if self.check.trace else 0
-
-    def _rate(self) -> float:
-        now, watch = time.monotonic(), self.watch
-        silence = now - max(watch.advanced_at, self._working_since) if self._working_since else 0
-        if self.job.size:
-            left = self.feeder.limit - self.feeder.count
-            waiting = time.time() - self.traffic.lead_changed_at
-            return file_rate(left, waiting, silence, self.spec.deadline) if self.is_working() else 0
-        if watch.advances and not self.check.trace:
-            return self.spec.rate / 10 if silence > 2 + watch.cadence else self.spec.rate
-        busy = time.time() - self.traffic.written_at.get(self.spec.to, 0) < 2
-        lag = self.feeder.count - self._reached()
-        return self._pacer.rate(lag, silence, watch.cadence, self.is_working(), busy)
+        return 0.05 if self.traffic.lead or self.inflow.closed else 0.15
 
     def _may_have_nothing_to_write(self) -> bool:
         """A file's first rows may give no output, and a small file has none to spare."""
-        if not self.job.size or not self.flowing or not self._working_since:
+        if not self.job.size or not self.inflow.flowing or not self.inflow.working_since:
             return False
-        waited = time.monotonic() - self._working_since
-        return self.job.size < _SMALL_FILE or waited > 2 + self.job.flush_delay
-
-    def _abort_input(self) -> None:
-        if self._aborts:
-            self.feeder.abort(self.job.aborted)
+        waited = time.monotonic() - self.inflow.working_since
+        return self.job.size < SMALL_FILE or waited > 2 + self.job.flush_delay
 
     def _sample(self) -> None:
-        fed = self.job.size if self._closed and self.job.size else self.feeder.count
+        fed = self.job.size if self.inflow.closed and self.job.size else self.inflow.count
         self._folder.record(Sample(self._folder.now(), fed, self.watch.count))
-        footprint, pacer = self._footprint, self._pacer
-        footprint.note_names(self.supervisor.instances)
+        if self.processes.resumption.seen and not self._resumed:
+            self._resumed = True
+            self._folder.record(Resumed(self._folder.now()))
+        footprint, pacer = self._footprint, self.inflow.pacer
+        footprint.note_names(self.instances)
         profile = Profile(
             start_cpu=footprint.start_cpu,
             memory=footprint.memory,

@@ -124,6 +124,10 @@ class Instance:
         """Whether it asks for input, or is in a group that has none for it."""
         return self.up and bool(self.intake.cursors or self.intake.members)
 
+    def partitions(self, since: float) -> set[int]:
+        """Those of the input from which it has been given records."""
+        return {c.partition for c in self.cursors if c.log == "input" and c.given_at > since}
+
     def was_given_input(self, since: float = 0) -> bool:
         return any(cursor.given_at > since for cursor in self.intake.cursors)
 

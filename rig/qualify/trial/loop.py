@@ -13,6 +13,7 @@ writes nothing at all has stalled, which is a finding of another kind.
 import random
 from collections import deque
 from collections.abc import Callable, Collection
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
@@ -114,8 +115,7 @@ class Trial:
         self.limits = assignment.limits or self.limits
         self.folder.phase(f"injecting {fault}")
         chain: list[Family] = []
-        for link in fault.chain:
-            period = assignment.period if link is fault else None
+        for link, period in zip_longest(fault.chain, assignment.periods):
             chain.append(family_of(link)(self, link, chain[-1] if chain else None, period))
         subject.set_lead(lambda: next((str(f.fault) for f in chain[::-1] if f.triggered), ""))
         try:

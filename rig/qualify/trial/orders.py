@@ -1,6 +1,6 @@
 """What a trial is told: its limits, and its faults one at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -19,8 +19,8 @@ class Limits:
 @dataclass(frozen=True)
 class Assignment:
     fault: Fault
-    period: float | None = None
-    """The usual seconds between two chances to fire it, if the site map knows."""
+    periods: Sequence[float | None] = ()
+    """For each link of its chain, the usual seconds between two chances, if the site map knows."""
     limits: Limits | None = None
     """Those that hold from now on, if they have changed."""
 

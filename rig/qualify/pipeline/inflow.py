@@ -1,0 +1,118 @@
+"""A pipeline's input as a trial steers it: a paced flow, bursts, a backlog and aborted messages."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rig.qualify.pipeline.feeder import Feeder
+from rig.qualify.pipeline.output_check import OutputCheck
+from rig.qualify.pipeline.pacing import Pacer, file_rate
+from rig.qualify.pipeline.traffic import Traffic
+from rig.qualify.spec.job import Job
+from rig.qualify.spec.spec import Spec
+
+SMALL_FILE = 50
+_BURSTS_PER_ABORT = 5
+_UNDISTURBED_SECONDS = 1
+
+
+class Inflow:
+    def __init__(
+        self,
+        spec: Spec,
+        job: Job,
+        feeder: Feeder,
+        pacer: Pacer,
+        check: OutputCheck,
+        traffic: Traffic,
+        aborts: bool,
+    ) -> None:
+        self._spec, self._job, self._check, self._traffic = spec, job, check, traffic
+        self.feeder, self.pacer, self._aborts = feeder, pacer, aborts
+        if job.size:
+            # The rest is fed after the last fault, so that the restarted pipeline has work to show.
+            feeder.limit = job.size - max(1, min(job.size // 10, 100))
+        self.flowing = self.closed = False
+        self.working_since = 0.0
+        """When the latest process was first given input."""
+        self._bursts = 0
+
+    @property
+    def count(self) -> int:
+        return self.feeder.count
+
+    @property
+    def left(self) -> int:
+        return self.feeder.limit - self.feeder.count
+
+    @property
+    def is_low(self) -> bool:
+        """Whether too little is left for another fault."""
+        size = self._job.size or 0
+        return self.left <= (size // 8 if size >= SMALL_FILE else 0)
+
+    def open(self) -> None:
+        self.burst()
+        self.flowing = True
+
+    def burst(self) -> None:
+        """Put input on its way now."""
+        self.feeder.burst(min(10, max(1, (self._job.size or 200) // 20)))
+        if self._bursts % _BURSTS_PER_ABORT == 0:
+            self._abort()
+        self._bursts += 1
+
+    def load_backlog(self) -> None:
+        self.feeder.burst(self._job.size or self.pacer.backlog)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.flowing = False
+        try:
+            yield
+        finally:
+            self.flowing = True
+
+    def close(self, abort: bool) -> None:
+        self.flowing, self.feeder.rate = False, 0
+        if abort:
+            self._abort()  # Where no closing events follow, the input ends in it.
+        self.feeder.finish(self._job.closing)
+        self.closed = True
+
+    def note_working(self) -> None:
+        self.working_since = time.monotonic()
+        self.pacer.resume(self.working_since, self._reached, self.count)
+
+    def note_output(self) -> None:
+        if self._check.trace:
+            undisturbed = not self._traffic.lead and self._waited > _UNDISTURBED_SECONDS
+            self.pacer.advance(time.monotonic(), self._reached, self.count, undisturbed)
+
+    def pace(self, working: bool) -> None:
+        self.feeder.check()
+        self.feeder.rate = self._rate(working) if self.flowing else 0
+
+    def _rate(self, working: bool) -> float:
+        spec, watch = self._spec, self._check.watch
+        heard_at = max(watch.advanced_at, self.working_since)
+        silence = time.monotonic() - heard_at if self.working_since else 0
+        if self._job.size:
+            return file_rate(self.left, self._waited, silence, spec.deadline) if working else 0
+        if watch.advances and not self._check.trace:  # Its lag cannot be told from its rows.
+            return spec.rate / 10 if silence > 2 + watch.cadence else spec.rate
+        busy = time.time() - self._traffic.written_at.get(spec.to, 0) < 2
+        return self.pacer.rate(self.count - self._reached, silence, watch.cadence, working, busy)
+
+    @property
+    def _waited(self) -> float:
+        """The seconds since the last fault was armed, or was recovered from."""
+        return time.time() - self._traffic.lead_changed_at
+
+    @property
+    def _reached(self) -> int:
+        return self._check.trace.reached if self._check.trace else 0
+
+    def _abort(self) -> None:
+        if self._aborts:
+            self.feeder.abort(self._job.aborted)
