@@ -135,7 +135,7 @@ class SiteMap:
         return True
 
     def first_and_last_writes(self) -> list[Site]:
-        """Of steady work at the output's store: each commit, and one write of an open transaction."""
+        """In steady work at the output's store: each commit, and a transaction's first write."""
         writes = [site for site in self if site.steady and site.writes and self.is_output(site)]
         pending = [site for site in self._sites.values() if site in writes and not site.lasting]
         return [*(site for site in writes if site.lasting), *pending[:1]]

@@ -35,7 +35,8 @@ def run_baseline(pipeline: Pipeline, rows: int | None) -> None:
         """Nothing says how much is to come, but an earlier run and the pipeline's offsets hint."""
         if rows is not None:
             return watch.count >= rows
-        if time.monotonic() - max(watch.changed_at, closed_at) <= pipeline.patience:
+        quiet = time.monotonic() - max(watch.changed_at, closed_at)
+        if quiet <= pipeline.patience:
             return False
         time.sleep(_POLL_SECONDS)
         return pipeline.stage.input.acknowledged() in (None, job.size)

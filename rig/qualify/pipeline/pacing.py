@@ -114,4 +114,5 @@ def file_rate(left: int, waiting: float, silence: float, deadline: float) -> flo
     pipeline that writes little must not be taken for stalled, so its silence speeds the rate up.
     """
     lasting = left / (8 + 2 * waiting)
-    return max(lasting, left / max(1, deadline / 3 - silence) if silence > 2 else 0, 0.2)
+    hurried = left / max(1, min(10, deadline / 3) - silence) if silence > 1 else 0
+    return max(lasting, hurried, 0.2)
