@@ -15,7 +15,14 @@ from rig.qualify.explore.lanes import Lanes
 from rig.qualify.explore.sitemap import SiteMap
 from rig.qualify.judge.trial import TrialResult
 from rig.qualify.record.folder import RunFolder
-from rig.qualify.record.history import Cancelled, Entry, FaultRecord, Profile, TrialStarted
+from rig.qualify.record.history import (
+    Cancelled,
+    Entry,
+    FaultRecord,
+    InputClosed,
+    Profile,
+    TrialStarted,
+)
 from rig.qualify.trial.orders import Assignment, Limits, Order
 
 _POLL_SECONDS = 0.05
@@ -164,6 +171,9 @@ class Runner:
             else:
                 self._hear(trial, cast(Entry, message))
                 director.hear(trial, cast(Entry, message))
+                if isinstance(message, InputClosed):
+                    self._close_assignment(trial, director, ended=True)
+                    trial.finishing = True
 
     def _answer(self, director: Director) -> None:
         for trial in list(self.running.values()):

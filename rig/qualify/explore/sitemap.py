@@ -128,7 +128,7 @@ class SiteMap:
                 gap = self._gaps.setdefault(window, Gap(window=window))
                 gap.add_lead(entry.lead)
                 gap.one_connection |= entry.one_connection
-            case Overtaken() if entry.lead not in self.overtaking:
+            case Overtaken(at_the_end=False) if entry.lead not in self.overtaking:
                 self.overtaking.append(entry.lead)
             case _:
                 return False

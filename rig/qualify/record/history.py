@@ -151,6 +151,8 @@ class Overtaken(_Entry, frozen=True):
     count: int
     examples: list[str]
     lead: str
+    at_the_end: bool = False
+    """Whether the input had been closed, so that they may just be its last partial batch."""
 
 
 class Resumed(_Entry, frozen=True):
@@ -194,6 +196,12 @@ class Stall(_Entry, frozen=True):
     """The last faults that had fired in the trial by then."""
     recovered: bool
     """Whether the restart got it going again."""
+
+
+class InputClosed(_Entry, frozen=True):
+    """The trial takes no more faults."""
+
+    at: float
 
 
 class Ending(_Entry, frozen=True):
@@ -310,6 +318,7 @@ Entry: TypeAlias = (
     | Profile
     | Vanished
     | Stall
+    | InputClosed
     | Ending
     | Versions
     | TrialStarted

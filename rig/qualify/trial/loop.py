@@ -22,7 +22,15 @@ from rig.faults.processes import FaultNotProven
 from rig.qualify.catalogue import family_name, family_of
 from rig.qualify.catalogue.family import Family, NotApplicable, NotReached
 from rig.qualify.record.folder import Folder
-from rig.qualify.record.history import FaultRecord, Inapplicable, Note, Overtaken, Stall, Steps
+from rig.qualify.record.history import (
+    FaultRecord,
+    Inapplicable,
+    InputClosed,
+    Note,
+    Overtaken,
+    Stall,
+    Steps,
+)
 from rig.qualify.trial.orders import Assignment, Limits, Orders
 from rig.qualify.trial.subject import Goal, Subject
 from rig.qualify.trial.waiter import Clock, Waiter
@@ -213,7 +221,7 @@ class Trial:
         if self._has_defect() and not closed:
             return
         examples = [identity.decode(errors="replace") for identity in sorted(late)[:_EXAMPLES]]
-        self.folder.record(Overtaken(self.folder.now(), len(late), examples, lead))
+        self.folder.record(Overtaken(self.folder.now(), len(late), examples, lead, closed))
 
         def wait_for_them(what: str, seconds: float) -> bool:
             return wait.until(what, arrived, seconds, lambda: len(late), to_the_end=closed)
@@ -237,7 +245,7 @@ class Trial:
 
     def _finish(self) -> bool:
         """Return whether the subject had its full chance, so that an absent row is a lost one."""
-        self.folder.phase("draining")
+        self.folder.record(InputClosed(self.folder.now()))
         complete = self._drain(self.subject.close_input())
         clean = complete and not self._has_defect()
         self.folder.phase("waiting for late output" if clean else "reading the output")
