@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+from rig.contracts.line_sweep import LineSweep
 from rig.contracts.suite import Contract, check
-from rig.contracts.sweep import KEEP_REFUSING, Cycle, LineSweep, WireSweep
+from rig.contracts.sweep import Cycle
+from rig.contracts.wire_sweep import KEEP_REFUSING, WireSweep
 from rig.faults.wire import Request
 
 

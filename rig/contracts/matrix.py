@@ -1,13 +1,19 @@
 """The outcome of a pytest run's contract checks: connectors against suites."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
+
+from rig.contracts.outputs import plural
+from rig.verdict import Verdict
 
 Outcome = Literal["passed", "failed", "known failure", "not applicable", "not run"]
 NOT_RUN = "not run: "
 """Starts the reason for skipping a check that does apply."""
+CASE_COUNTS = ("rig_cases_run", "rig_cases_pruned")
+"""The properties of a test's report that count the cases of its sweep."""
+_VERDICTS = {"passed": Verdict.PASS, "failed": Verdict.FAIL}
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,16 @@ class Check:
     outcome: Outcome
     detail: str = ""
     """The failure, or the reason for a skip."""
+    cases_run: int = 0
+    cases_pruned: int = 0
+
+    @property
+    def verdict(self) -> Verdict:
+        return _VERDICTS.get(self.outcome, Verdict.INCONCLUSIVE)
+
+    @property
+    def cases(self) -> str:
+        return _count_cases([self])
 
 
 @dataclass
@@ -28,19 +44,23 @@ class Cell:
     checks: dict[str, Check] = field(default_factory=dict)
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
+        checks = self.checks.values()
+        return Verdict.merge(check.verdict for check in checks if check.outcome != "not applicable")
+
+    @property
+    def label(self) -> str:
+        """The verdict or, if that is INCONCLUSIVE, the reason for it."""
+        if self.verdict is not Verdict.INCONCLUSIVE:
+            return self.verdict.value
         outcomes = {check.outcome for check in self.checks.values()}
-        if "failed" in outcomes:
-            return "FAIL"
         if "known failure" in outcomes:
             return "KNOWN FAIL"
-        if "passed" not in outcomes:
-            return "SKIPPED"
-        return "PARTIAL" if "not run" in outcomes else "PASS"
+        return "PARTIAL" if "passed" in outcomes else "SKIPPED"
 
     def __str__(self) -> str:
         counts = Counter(check.outcome for check in self.checks.values())
-        return f"{self.verdict} {counts['passed']}/{len(self.checks) - counts['not applicable']}"
+        return f"{self.label} {counts['passed']}/{len(self.checks) - counts['not applicable']}"
 
 
 @dataclass(frozen=True)
@@ -58,7 +78,10 @@ class Matrix:
             earlier = cell.checks.get(report.nodeid)
             settled = earlier is not None and earlier.outcome == "failed"
             if (report.when == "call" or not report.passed) and not settled:
-                cell.checks[report.nodeid] = _check(report)
+                properties = dict(report.user_properties)
+                run, pruned = (properties.get(name, 0) for name in CASE_COUNTS)
+                check = replace(_check(report), cases_run=run, cases_pruned=pruned)
+                cell.checks[report.nodeid] = check
         return cls([cells[key] for key in sorted(cells)], dict(servers))
 
     def lines(self) -> list[str]:
@@ -69,7 +92,15 @@ class Matrix:
         table = [["connector", *suites]]
         table += [[name, *(row.get(suite, "-") for suite in suites)] for name, row in rows.items()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        cases = _count_cases([check for cell in self.cells for check in cell.checks.values()])
+        return [*lines, f"sweeps: {cases}"] if cases else lines
+
+
+def _count_cases(checks: Sequence[Check]) -> str:
+    run = sum(check.cases_run for check in checks)
+    planned = run + sum(check.cases_pruned for check in checks)
+    return f"{plural(run, 'case')} run, of {planned} before pruning" if planned else ""
 
 
 def _check(report: Any) -> Check:

@@ -194,10 +194,10 @@ class SinkContract(WriterChecks):
             new[width // 2].publish()
             for subtask in (old := new):
                 subtask.end("kill")
-        heir = sink.sibling(Context(sink.context.job, attempt=3))
-        heir.inherit(old)
-        heir.open()
-        heir.verify()
+        successor = sink.sibling(Context(sink.context.job, attempt=3))
+        successor.inherit(old)
+        successor.open()
+        successor.verify()
 
     @check()
     def test_large_batch_is_atomic(self, sink: CommittingDriver) -> None:
@@ -232,7 +232,7 @@ class SinkContract(WriterChecks):
     @check("fenced")
     def test_zombie_that_opens_late(self, sink: CommittingDriver) -> None:
         """An earlier attempt that opens after a later one does not take its work for orphans."""
-        sink = self._seasoned(sink)
+        sink = self._at_ninth_attempt(sink)
         successor = sink.sibling(replace(sink.context, attempt=10), "successor")
         successor.stage(self.fresh(3))
         zombie = self.trial.launch(sink.subject.create)

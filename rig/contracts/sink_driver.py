@@ -118,10 +118,10 @@ class SinkDriver(ABC):
                     self.write(part)
                 self.checkpoint()
                 del remaining[0]
-                self._publish_insistently()
+                self._publish_with_one_retry()
                 after_each()
 
-        self.trial.persist(attempt, self._abandon)
+        self.trial.restart_until_done(attempt, self._abandon)
 
     def read(self) -> list[Any]:
         try:
@@ -170,7 +170,7 @@ class SinkDriver(ABC):
     def _give_up(self) -> None:  # noqa: B027
         """Forget whatever a restart would otherwise try again."""
 
-    def _publish_insistently(self) -> None:
+    def _publish_with_one_retry(self) -> None:
         try:
             self.publish()
         except ConnectorFailed as failure:
@@ -194,6 +194,7 @@ class FlushingDriver(SinkDriver):
             self.open()
         self._note("flush")
         self.call("flush")
+        self.trial.note_checkpoint()
         self.output.acknowledged(self.unsaved)
         self.unsaved = []
 
@@ -229,6 +230,7 @@ class CommittingDriver(SinkDriver):
         self.handles[number] = self._committer.prepare(number)
         if complete:
             self.saved, self._staged[number] = self._committer.pending, self.unsaved
+            self.trial.note_checkpoint()
         self.unsaved = []
         return number
 

@@ -12,7 +12,7 @@ from rig.contracts import corpus
 from rig.contracts.aimed import AimedChecks
 from rig.contracts.launcher import ConnectorFailed
 from rig.contracts.outputs import plural, show, tally
-from rig.contracts.source_driver import Crew, SourceDriver
+from rig.contracts.source_driver import SourceDriver, SubtaskGroup
 from rig.contracts.subjects import SourceSubject
 from rig.contracts.suite import check
 from rig.contracts.sweep import Cycle
@@ -62,7 +62,7 @@ class SourceContract(AimedChecks):
 
         source.feed(batch := self.fresh(3))
         with faults:
-            self.trial.persist(attempt, source.abandon)
+            self.trial.restart_until_done(attempt, source.abandon)
         source.open()
         source.drain()
         source.checkpoint()
@@ -254,16 +254,16 @@ class SourceContract(AimedChecks):
         source.ordered = False
         self.trial.note(f"write without committing {show(slow := self.fresh(1))}")
         transaction = begin(slow)
-        self.trial.relent = transaction.commit  # A poll may rightly wait for it.
+        self.trial.on_release = transaction.commit  # A poll may rightly wait for it.
         try:
             source.feed(quick := self.fresh(1))
             source.open()
             source.read(quick, within=self.stall)  # It may rightly hold these back.
-            if self.trial.relent is not None:
+            if self.trial.on_release is not None:
                 source.verify(quick if source.seen else [])
             source.checkpoint()
         finally:
-            self.trial.let_go()
+            self.trial.release()
         self.trial.note("commit it")
         source.input += slow
         if not source.finished:
@@ -314,22 +314,22 @@ class SourceContract(AimedChecks):
     @check("partitioned")
     def test_subtasks_share_the_input(self, source: SourceDriver) -> None:
         """Each record goes to exactly one subtask."""
-        crew = Crew(source)
-        crew.feed()
-        crew.open()
-        crew.drain()
+        group = SubtaskGroup(source)
+        group.feed()
+        group.open()
+        group.drain()
 
     @check("partitioned", "replayable")
     def test_subtasks_recover_apart(self, source: SourceDriver) -> None:
         """A restored subtask keeps to its share, and its acknowledgement frees no other's input."""
-        crew = Crew(source)
-        for eager in crew.subtasks[:2]:
-            crew.feed()
+        group = SubtaskGroup(source)
+        for eager in group.subtasks[:2]:
+            group.feed()
             eager.open()
             self.trial.eventually(partial(_idle, eager), PATIENCE)
             eager.acknowledge(eager.checkpoint())
-        crew.open()
-        crew.drain()
+        group.open()
+        group.drain()
 
 
 def _idle(source: SourceDriver) -> bool:

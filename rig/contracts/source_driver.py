@@ -98,6 +98,7 @@ class SourceDriver:
 
     def checkpoint(self) -> Cut:
         self.saved = self.cut()
+        self.trial.note_checkpoint()
         self.trial.note(f"checkpoint at {show([self.saved.position])}")
         return self.saved
 
@@ -160,7 +161,7 @@ class SourceDriver:
         return []
 
 
-class Crew:
+class SubtaskGroup:
     """Three subtasks of one source, whose records are judged together."""
 
     def __init__(self, source: SourceDriver) -> None:

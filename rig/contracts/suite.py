@@ -13,6 +13,7 @@ import pytest
 from rig.connector import Capabilities, Record
 from rig.contracts import corpus
 from rig.contracts.launcher import ConnectorFailed
+from rig.contracts.matrix import CASE_COUNTS
 from rig.contracts.trial import Trial, Violation
 
 _Check = TypeVar("_Check", bound=Callable[..., None])
@@ -37,6 +38,10 @@ def check(*needs: str, basic: bool = False) -> Callable[[_Check], _Check]:
                 return method(self, *arguments, **fixtures)
             except self._verdicts as problem:
                 story = _story(self.trial, inspect.getdoc(method) or method.__name__, problem)
+            finally:
+                cases = self.trial.cases_run, self.trial.cases_pruned
+                if any(cases):
+                    self.trial.test.user_properties += zip(CASE_COUNTS, cases, strict=True)
             raise ContractBroken(story, pytrace=False)
 
         vars(run).update(needs=needs, basic=basic)

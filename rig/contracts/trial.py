@@ -15,10 +15,13 @@ from rig.contracts.launcher import ConnectorFailed, Instance, Launcher
 from rig.contracts.matrix import NOT_RUN
 from rig.contracts.tracing import Line
 from rig.faults.wire import Proxy
+from rig.faults.wire import sequence as wire_sequence
 from rig.servers.server import Namespace
 
 NAMESPACES = pytest.StashKey[list[Namespace]]()
 """Those that the plugin has lent to a test."""
+SEQUENCE = pytest.StashKey[wire_sequence.Sequence]()
+"""Orders the requests that pass through all the proxies of a test."""
 _LAUNCHER = pytest.StashKey[Launcher]()
 _T = TypeVar("_T")
 PATIENCE = 0.75
@@ -47,16 +50,20 @@ class Trial:
         """What was done to the connector in the case that is running, if anything."""
         self.rerun_options: list[str] = []
         self.patience = PATIENCE
-        self.relent: Callable[[], object] | None = None
+        self.on_release: Callable[[], object] | None = None
         """Lets go of a request or a process that the rig holds, along with its locks."""
         self.trace_next: tuple[Line | None] | None = None
         """Has the next instance traced, and killed at the line if there is one."""
         self.instances: list[Instance] = []
         self.checkpoints: Iterator[int] = count(1)
+        self.checkpoint_times: list[float] = []
+        """When each checkpoint of the case that is running was saved."""
+        self.cases_run = self.cases_pruned = 0
         self._records = records
         self._stock: list[Any] = []
         self._used = 0
         self._jobs = count(1)
+        self._processes = count(1)
 
     @property
     def namespaces(self) -> list[Namespace]:
@@ -84,12 +91,17 @@ class Trial:
     def note(self, step: str) -> None:
         self.steps.append(step)
 
+    def note_checkpoint(self) -> None:
+        self.checkpoint_times.append(time.time())  # This is the clock of the proxies' logs.
+
     def not_run(self, reason: str) -> NoReturn:
         """Skip a check that applies, so that the summary calls the result partial."""
         pytest.skip(NOT_RUN + reason)
 
     def launch(self, create: Callable[[], object]) -> Instance:
         trace, self.trace_next = self.trace_next, None
+        if sequence := self.test.stash.get(SEQUENCE, None):
+            sequence.begin_process(next(self._processes))
         launcher = _launcher_of(self.test.getparent(pytest.Module) or self.test.session)
         self.instances.append(launcher.launch(create, bool(trace), trace[0] if trace else None))
         return self.instances[-1]
@@ -98,7 +110,7 @@ class Trial:
         instance.send(method, *arguments)
         deadline = time.monotonic() + self.patience + self.deadline
         while not instance.answered(self.patience):
-            self.let_go()  # Each time, since a slow call may meet its fault late.
+            self.release()  # Each time, since a slow call may meet its fault late.
             if time.monotonic() > deadline:
                 raise Violation(f"{method}() did not return within {self.deadline:g} s")
         return instance.receive(method)
@@ -113,7 +125,7 @@ class Trial:
             try:
                 proxy.settle(PATIENCE)
             except TimeoutError:
-                self.let_go()
+                self.release()
                 proxy.settle(self.deadline)
 
     def signal_all(self) -> None:
@@ -121,12 +133,13 @@ class Trial:
         for instance in list(self.instances):
             instance.signal(signal.SIGKILL)
 
-    def let_go(self) -> None:
-        relent, self.relent = self.relent, None
-        if relent:
-            relent()
+    def release(self) -> None:
+        """End whatever the rig holds up, since the connector may be waiting for it."""
+        release, self.on_release = self.on_release, None
+        if release:
+            release()
 
-    def persist(self, attempt: Callable[[], _T], clean_up: Callable[[], object]) -> _T:
+    def restart_until_done(self, attempt: Callable[[], _T], clean_up: Callable[[], object]) -> _T:
         """Restart after each loud failure, as an engine would, until `attempt` gets through."""
         give_up = time.monotonic() + self.deadline / 6
         for failures in count(1):
@@ -139,7 +152,7 @@ class Trial:
                     raise Violation(problem) from failure
                 clean_up()
                 if failures > 1:
-                    self.let_go()
+                    self.release()
                     time.sleep(min(0.01 * 2**failures, 1))  # A dead attempt's lease may run out.
         raise AssertionError("unreachable")
 
@@ -153,14 +166,14 @@ class Trial:
     @contextmanager
     def case(self) -> Iterator[None]:
         """Start a story of its own, and leave no process behind."""
-        self.steps, self.fault = [], None
+        self.steps, self.fault, self.checkpoint_times = [], None, []
         try:
             yield
         finally:
             self.end_instances()
 
     def end_instances(self) -> None:
-        self.relent = None
+        self.on_release = None
         while self.instances:
             self.instances.pop().kill()
 

@@ -56,7 +56,7 @@ class UpsertContract(WriterChecks):
     def _after_batch(self) -> None:
         # Only a fenced sink promises that a late write will not bring an old value back.
         if not self.capabilities.fenced:
-            self.trial.let_go()
+            self.trial.release()
 
     @check(basic=True)
     def test_one_row_for_each_key(self, sink: FlushingDriver) -> None:
@@ -111,7 +111,7 @@ class UpsertContract(WriterChecks):
     @check()
     def test_updates_after_a_restart(self, sink: FlushingDriver) -> None:
         """A new process can replace what an old one wrote, and a rewind ends at the last value."""
-        sink = self._seasoned(sink)
+        sink = self._at_ninth_attempt(sink)
         (record,) = self.fresh(1)
         history = [record, *(self._updated(record) for _ in range(3))]
         for change in history:
@@ -162,7 +162,7 @@ class UpsertContract(WriterChecks):
             later += [Record(new[1].key, None), stored[1]]
         sink.write(stale)
         zombie = sink.freeze()
-        self.trial.relent = lambda: self._evict(zombie)
+        self.trial.on_release = lambda: self._evict(zombie)
         sink.deliver([stale + later])
         self._wake(zombie, self._zombie_calls(sink))
         self._conclude(sink)

@@ -14,11 +14,13 @@ from rig.contracts import corpus
 from rig.contracts.aimed import AimedChecks, a_change
 from rig.contracts.histories import Explorer, History
 from rig.contracts.launcher import ConnectorFailed, Instance
+from rig.contracts.line_sweep import PageSweep
 from rig.contracts.outputs import Output
 from rig.contracts.sink_driver import ENDINGS, SinkDriver
 from rig.contracts.subjects import SinkSubject
 from rig.contracts.suite import check
-from rig.contracts.sweep import Cycle, LastRequestSweep, PageSweep, WireSweep
+from rig.contracts.sweep import Cycle
+from rig.contracts.wire_sweep import LastRequestSweep, WireSweep
 from rig.faults.wire import Request
 
 _COMMON_SIZES = (1, 2, 99, 100, 101, 256, 500, 1000, 1025)
@@ -76,7 +78,7 @@ class WriterChecks(AimedChecks):
     def _after_batch(self) -> None:
         pass
 
-    def _seasoned(self, sink: Any) -> Any:
+    def _at_ninth_attempt(self, sink: Any) -> Any:
         """The same writer at its ninth attempt: as text, the tenth would sort before it."""
         return sink.sibling(replace(sink.context, attempt=9))
 
@@ -286,19 +288,19 @@ class WriterChecks(AimedChecks):
     @check()
     def test_zombie_beside_its_successor(self, sink: SinkDriver) -> None:
         """An instance that freezes, is replaced and then wakes spoils nothing."""
-        sink = self._seasoned(sink)
+        sink = self._at_ninth_attempt(sink)
         sink.write(self.fresh(2))
         sink.checkpoint()
         sink.write(replay := self.fresh(2))
-        last_words = self._zombie_calls(sink)
+        zombie_calls = self._zombie_calls(sink)
         zombie = sink.freeze()
         # A successor may wait for the zombie's locks, which a timeout would take from it.
-        self.trial.relent = partial(self._evict, zombie)
+        self.trial.on_release = partial(self._evict, zombie)
         sink.deliver([replay])
-        self.trial.relent = None
+        self.trial.on_release = None
         sink.write(self.fresh(2))
         sink.checkpoint()
-        self._wake(zombie, last_words)
+        self._wake(zombie, zombie_calls)
         sink.end("kill")
         sink.deliver([self.fresh(1)])
         self._conclude(sink)

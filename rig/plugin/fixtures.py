@@ -71,16 +71,22 @@ class ServerFixtures:
         return Pool(way, Path(self._run["directory"]), self._run["pid"])
 
     def lend(self, store: str, test: pytest.Item) -> Iterator["Namespace"]:
-        from rig.contracts.trial import NAMESPACES
-        from rig.faults.wire import Proxy
+        from rig.contracts.trial import NAMESPACES, SEQUENCE
+        from rig.faults.wire import Proxy, folding, sequence
 
         server = self.use(store, test)
         with ExitStack() as cleanup:
             namespace = cleanup.enter_context(server.namespace())
             if store in names("rig.faults.wire.dialects"):
-                proxy = cleanup.enter_context(
-                    Proxy(store, namespace.host, namespace.port, namespace=namespace)
+                proxy = Proxy(
+                    store,
+                    namespace.host,
+                    namespace.port,
+                    namespace=namespace,
+                    fold=folding.Folding({namespace.name: "rig_*"}),
+                    sequence=test.stash.setdefault(SEQUENCE, sequence.Sequence()),
                 )
+                cleanup.enter_context(proxy)
                 namespace.proxy, namespace.url = proxy, namespace.url_via(proxy.port)
             test.stash.setdefault(NAMESPACES, []).append(namespace)
             yield namespace

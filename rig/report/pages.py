@@ -9,6 +9,7 @@ from rig.qualify.record.result import Result
 from rig.report import sequence, sites
 from rig.report.tally import CUT_SHORT, Tally, counts, defects, observed, span, tally_by, uncoloured
 from rig.report.timeline import Timeline, compact
+from rig.verdict import Verdict
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -61,8 +62,8 @@ def run_page(result: Result) -> str:
     )
 
 
-def matrix_page(matrix: "Matrix", verdict: str, notes: list[str]) -> str:
+def matrix_page(matrix: "Matrix", verdict: Verdict, notes: list[str]) -> str:
     """`verdict` is that of the whole pytest run, and `notes` say what else a reader should know."""
     checks = [check for cell in matrix.cells for check in cell.checks.values()]
     page = _templates().get_template("matrix.html")
-    return page.render(matrix=matrix, checks=checks, verdict=verdict, notes=notes)
+    return page.render(matrix=matrix, checks=checks, verdict=verdict.value, notes=notes)

@@ -10,6 +10,7 @@ from rig.qualify.record.result import Result
 from rig.report.junit import as_junit
 from rig.report.pages import matrix_page, run_page
 from rig.report.terminal import summary
+from rig.verdict import Verdict
 
 if TYPE_CHECKING:
     from rig.contracts.matrix import Matrix
@@ -45,14 +46,16 @@ def publish(
 
 def publish_matrix(matrix: "Matrix", exit_status: int, notes: list[str], path: Path) -> None:
     """Write the page for a pytest run that ended with `exit_status`."""
-    verdicts = {cell.verdict for cell in matrix.cells}
+    verdict = Verdict.merge(cell.verdict for cell in matrix.cells)
     if exit_status == 1:
-        verdict = "FAIL"
-        if "FAIL" not in verdicts:
+        if verdict is not Verdict.FAIL:
             notes = [*notes, "The failure is not that of a contract check; see pytest's output."]
-    elif exit_status or not verdicts - {"SKIPPED"}:
-        verdict = "INCONCLUSIVE"
-        notes = [*notes, "The run was cut short." if exit_status else "No contract check ran."]
-    else:
-        verdict = "PASS" if verdicts == {"PASS"} else "PARTIAL"
+        verdict = Verdict.FAIL
+    elif exit_status:
+        verdict = Verdict.merge([verdict, Verdict.INCONCLUSIVE])
+        notes = [*notes, "The run was cut short."]
+    elif all(cell.label == "SKIPPED" for cell in matrix.cells):
+        notes = [*notes, "No contract check ran."]
+    elif verdict is Verdict.INCONCLUSIVE:
+        notes = [*notes, "Some checks did not run, or are known to fail."]
     save(path, matrix_page(matrix, verdict, notes).encode())

@@ -125,8 +125,8 @@ def test_a_long_run_makes_a_small_page(show, tmp_path):
     ("outcomes", "exit_status", "verdict"),
     [
         (["passed", "not applicable"], 0, "PASS"),
-        (["passed", "not run"], 0, "PARTIAL"),
-        (["passed", "known failure"], 0, "PARTIAL"),
+        (["passed", "not run"], 0, "INCONCLUSIVE"),
+        (["passed", "known failure"], 0, "INCONCLUSIVE"),
         (["passed", "failed"], 1, "FAIL"),
         (["passed"], 1, "FAIL"),
         (["passed"], 2, "INCONCLUSIVE"),

@@ -24,7 +24,7 @@ class NotesBeforePublishing(LedgerSink):
 
 @caught_by(
     "kill_after_each_request",
-    symptom=r"killed after the server ran request \d+ \(postgres.INSERT\).*duplicated",
+    symptom=r"killed after the server ran request \d+ \(postgres.INSERT/output\).*duplicated",
     report="dlt-hub/dlt/issues/3023",
 )
 class PublishesBeforeClearing(StagingTableSink):

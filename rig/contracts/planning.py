@@ -1,0 +1,84 @@
+"""Turns the requests of a clean run into the faults that are worth trying. It touches no server."""
+
+from bisect import bisect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from rig.faults import Fault
+from rig.faults.wire import Action, Request
+
+_T = TypeVar("_T")
+
+
+class CleanRun(NamedTuple):
+    requests: Sequence[Request]
+    """Those of every resource, oldest first."""
+    checkpoints: Sequence[float] = ()
+    """The times at which the rig saved a checkpoint, and so changed what a restart restores."""
+
+
+def hits(fault: Fault, request: Request) -> bool:
+    """Whether the request counts towards the fault's `nth`."""
+    return request.is_at(fault.target) and fault.after in ("", _predecessor(request))
+
+
+def aim(run: CleanRun, request: Request, action: str) -> Fault:
+    """The fault that hits this request, by its window if it closes one, and else by its site."""
+    return _counted(run, request, Fault(request.site, action, after=_predecessor(request)))
+
+
+def widen(run: CleanRun, request: Request, missed: Fault, seen: Iterable[Request]) -> Fault | None:
+    """A looser aim at the request, if what was `seen` in place of it explains the miss."""
+    sites = {other.site for other in seen if other.name == request.name}
+    if missed.after and request.site in sites:
+        # A pool may hand out another connection, which has another request before this one.
+        return _counted(run, request, replace(missed, after=""))
+    if missed.target != request.name and sites - {other.site for other in run.requests}:
+        # The site holds a name that the connector makes up afresh each time.
+        return _counted(run, request, replace(missed, target=request.name, after=""))
+    return None
+
+
+def sample(requests: Sequence[Request], first: int) -> list[Request]:
+    """Keep each site's first few requests and its last, and the first of each window."""
+    kept = set(first_and_last(requests, lambda request: request.site, first))
+    by_window = {(each.site, _predecessor(each)): each for each in reversed(requests)}
+    kept.update(by_window.values())
+    return [request for request in requests if request in kept]
+
+
+def first_and_last(steps: Iterable[_T], kind: Callable[[_T], object], first: int) -> list[_T]:
+    by_kind: dict[object, list[_T]] = {}
+    for step in steps:
+        by_kind.setdefault(kind(step), []).append(step)
+    return [step for alike in by_kind.values() for step in alike[:first] + alike[first:][-1:]]
+
+
+def prune(run: CleanRun, requests: Sequence[Request], action: str) -> list[Request]:
+    """Drop the requests at which the action must leave the same lasting state as at another."""
+    if action == Action.LATE:
+        # What does not last is undone with its connection, exactly as if it had been lost.
+        return [request for request in requests if request.lasting]
+    if action not in (Action.KILL_BEFORE, Action.KILL_AFTER):
+        return list(requests)  # The connector lives on, and may handle each failure in its own way.
+    effects: dict[Request, int] = {}
+    done = 0
+    for request in run.requests:
+        effects[request] = done + (request.lasting and action == Action.KILL_AFTER)
+        done += request.lasting
+    # Kill-after takes the start of each window and kill-before its end, because the connector may
+    # write a local file in between.
+    ordered = reversed(requests) if action == Action.KILL_AFTER else requests
+    by_state = {(effects[each], bisect(run.checkpoints, each.time)): each for each in ordered}
+    return sorted(by_state.values(), key=lambda request: request.time)
+
+
+def _predecessor(request: Request) -> str:
+    """The lasting effect before this one: on its own connection, if there has been any."""
+    return request.windows[0].first if request.windows else ""
+
+
+def _counted(run: CleanRun, request: Request, fault: Fault) -> Fault:
+    so_far = run.requests[: run.requests.index(request) + 1]
+    return replace(fault, nth=sum(hits(fault, other) for other in so_far))

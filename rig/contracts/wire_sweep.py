@@ -1,0 +1,134 @@
+"""Sweeps whose faults hit the requests that pass through a proxy."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import pytest
+
+from rig.contracts import planning
+from rig.contracts.sweep import Cycle, Sweep
+from rig.contracts.trial import Trial
+from rig.faults import Fault
+from rig.faults.wire import Action, Request, WireFault
+
+KEEP_REFUSING = "keep-refusing"
+_REFUSALS = 12
+_STALL_SECONDS = 0.05
+
+
+class WireSweep(Sweep):
+    """Tries each action at each site and window of the requests that are wanted."""
+
+    def __init__(
+        self,
+        trial: Trial,
+        actions: Sequence[str],
+        wanted: Callable[[Request], bool],
+        first: int = 8,
+    ) -> None:
+        super().__init__(trial)
+        self._actions, self._wanted, self._first = actions, wanted, first
+        self._clean = planning.CleanRun(())
+        self._seen: list[Request] = []
+        """The requests of the latest case."""
+        if not trial.proxies:
+            pytest.skip("the subject uses no server fixture, so it has no requests to aim at")
+
+    def _requests(self) -> list[Request]:
+        requests = (request for proxy in self.trial.proxies for request in proxy.requests)
+        return sorted(requests, key=lambda request: request.time)
+
+    @contextmanager
+    def _recording(self) -> Iterator[None]:
+        self._clear_proxies()
+        yield
+        if obstacle := self._wire_obstacle():
+            self.trial.not_run(obstacle)
+        self._clean = planning.CleanRun(self._requests(), list(self.trial.checkpoint_times))
+
+    def _sample(self, requests: Sequence[Request]) -> list[Request]:
+        return planning.sample(requests, self._first)
+
+    def _try_all(self, phase: str, cycle: Cycle) -> None:
+        clean = self._clean
+        for action in self._actions:
+            wanted = filter(self._wanted, clean.requests)
+            requests = self._sample([each for each in wanted if each.allows(_on_the_wire(action))])
+            distinct = planning.prune(clean, requests, action)
+            self.trial.cases_pruned += len(requests) - len(distinct)
+            for request in distinct:
+                fault: Fault | None = planning.aim(clean, request, action)
+                while fault and not self._try(phase, cycle, fault):
+                    fault = planning.widen(clean, request, fault, self._seen)
+                self._note_outcome(f"{action}:{request.site}", must_recur=not request.background)
+
+    def _named(self, text: str) -> Fault | None:
+        try:
+            fault = Fault.parse(text)
+        except ValueError:
+            return None
+        names = {request.name for request in self._clean.requests}
+        known = fault.action in self._actions and fault.target.partition("/")[0] in names
+        return fault if known and not fault.lead else None
+
+    @contextmanager
+    def _injecting(self, fault: Fault) -> Iterator[None]:
+        trial, action = self.trial, fault.action
+        proxy = next(proxy for proxy in trial.proxies if proxy.resource == fault.resource)
+        lengths: dict[str, float] = {
+            Action.LATENCY: _STALL_SECONDS,
+            Action.BLACK_HOLE: _STALL_SECONDS,
+            Action.OUTAGE: trial.patience,
+        }
+        arm = partial(
+            proxy.arm,
+            fault.target,
+            _on_the_wire(action),
+            kill=trial.signal_all,
+            seconds=lengths.get(action),
+        )
+        self._clear_proxies()
+        trial.note(f"aim {fault}")
+        armed = arm(nth=fault.nth or 1, when=partial(planning.hits, fault))
+        if action == KEEP_REFUSING:
+            # A retry comes to the same site, though from another window.
+            for _ in range(1, _REFUSALS):
+                arm(when=lambda _: armed.request is not None)
+        if action in (KEEP_REFUSING, Action.OUTAGE):
+            self._release_once_fired(armed, proxy.disarm)
+        elif action in (Action.LATE, Action.HOLD):
+            self._release_once_fired(armed, partial(self._deliver, armed))
+        try:
+            yield
+            trial.release()
+        finally:
+            self._fired, self._seen = armed.fired, self._requests()
+            if self._fired and (hit := armed.request):
+                place = f"request {hit.number} ({hit.site})" if hit.number else str(hit)
+                trial.fault = armed.story(place)
+            proxy.disarm()
+        trial.settle()
+
+    def _release_once_fired(self, armed: WireFault, release: Callable[[], object]) -> None:
+        self.trial.on_release = lambda: (
+            release() if armed.fired else self._release_once_fired(armed, release)
+        )
+
+    def _deliver(self, armed: WireFault) -> None:
+        self.trial.note(f"the delayed {armed.name} reaches the server")
+        try:
+            armed.release(self.trial.deadline / 10)
+        except TimeoutError:
+            self.trial.note("it waits there for a lock")
+
+
+class LastRequestSweep(WireSweep):
+    """For a fault that takes too long to try at every request."""
+
+    def _sample(self, requests: Sequence[Request]) -> list[Request]:
+        return list(requests[-1:])
+
+
+def _on_the_wire(action: str) -> str:
+    return Action.ERROR if action == KEEP_REFUSING else action
