@@ -60,7 +60,7 @@ class Source(ABC):
 
     @abstractmethod
     def open(self, context: Context, position: Json) -> None:
-        """Start after `position`, or at the beginning if it is None."""
+        """Start after `position`. None means the beginning, or the end under `starts_at_end`."""
 
     @abstractmethod
     def poll(self) -> Sequence[Any] | None:

@@ -30,6 +30,8 @@ class Capabilities:
     """A source keeps the order of its whole input, rather than only that of each key."""
     partitioned: bool = False
     """Parallel subtasks of a source share its input, rather than each reading all of it."""
+    starts_at_end: bool = False
+    """With no position, a source returns only what is added after its `open` has returned."""
     idempotency_key: str | None = None
     """The field on which a sink collapses repeated writes."""
     deletes: bool = False

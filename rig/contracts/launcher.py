@@ -15,9 +15,9 @@ from typing import Any
 import cloudpickle
 import psutil
 
-from rig.contracts.tracing import Line
+from rig.connector.tracing import Line
 
-_BOOT = "import sys; from rig.contracts.child import main; main(sys.argv[1])"
+_BOOT = "import sys; from rig.connector.child import main; main(sys.argv[1])"
 
 
 class ConnectorFailed(Exception):
@@ -29,7 +29,7 @@ class ConnectorFailed(Exception):
 
 
 class Launcher:
-    """Owns the template process of `rig.contracts.child`."""
+    """Owns the template process of `rig.connector.child`."""
 
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()

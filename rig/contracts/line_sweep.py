@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from rig.connector.tracing import Line
 from rig.contracts.planning import first_and_last
 from rig.contracts.sweep import Cycle, Sweep
-from rig.contracts.tracing import Line
 from rig.contracts.trial import Trial
 from rig.faults import Fault
 from rig.faults.wire import Action
@@ -26,13 +26,17 @@ class LineSweep(Sweep):
         self._lines: dict[Fault, Line] = {}
 
     @contextmanager
-    def _recording(self) -> Iterator[None]:
+    def _first_run(self) -> Iterator[None]:
         self._clear_proxies()
-        self.trial.trace_next = (None,)
-        traced = len(self.trial.instances)
         yield
         if self.trial.proxies and not self._wire_obstacle():
             pytest.skip("the kills are aimed at its requests instead")
+
+    @contextmanager
+    def _recording(self) -> Iterator[None]:
+        self.trial.trace_next = (None,)
+        traced = len(self.trial.instances)
+        yield
         if not (lines := self.trial.instances[traced].lines):
             self.trial.not_run("none of the connector's code is Python that can be traced")
         namesakes = Counter(Path(file).name for file in {line.file for line in lines})

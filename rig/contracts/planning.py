@@ -3,12 +3,15 @@
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from rig.faults import Fault
 from rig.faults.wire import Action, Request
 
+Sample: TypeAlias = Callable[[Sequence[Request]], list[Request]]
+"""Chooses the requests to aim at, out of those that a fault applies to."""
 _T = TypeVar("_T")
+_FIRST_FEW = 8
 
 
 class CleanRun(NamedTuple):
@@ -30,22 +33,35 @@ def aim(run: CleanRun, request: Request, action: str) -> Fault:
 
 def widen(run: CleanRun, request: Request, missed: Fault, seen: Iterable[Request]) -> Fault | None:
     """A looser aim at the request, if what was `seen` in place of it explains the miss."""
-    sites = {other.site for other in seen if other.name == request.name}
+    alike = [other for other in seen if other.name == request.name]
+    sites = {other.site for other in alike}
     if missed.after and request.site in sites:
         # A pool may hand out another connection, which has another request before this one.
         return _counted(run, request, replace(missed, after=""))
-    if missed.target != request.name and sites - {other.site for other in run.requests}:
-        # The site holds a name that the connector makes up afresh each time.
+    # A connector may make up a name afresh each time, or batch its tables in another way.
+    renamed = sites - {other.site for other in run.requests}
+    touched = {name for other in alike for name in other.touches.split("+")}
+    regrouped = request.site not in sites and touched.issuperset(request.touches.split("+"))
+    if missed.target != request.name and (renamed or regrouped):
         return _counted(run, request, replace(missed, target=request.name, after=""))
     return None
 
 
-def sample(requests: Sequence[Request], first: int) -> list[Request]:
+def each_window(requests: Sequence[Request]) -> list[Request]:
     """Keep each site's first few requests and its last, and the first of each window."""
-    kept = set(first_and_last(requests, lambda request: request.site, first))
+    kept = set(first_and_last(requests, lambda request: request.site, _FIRST_FEW))
     by_window = {(each.site, _predecessor(each)): each for each in reversed(requests)}
     kept.update(by_window.values())
     return [request for request in requests if request in kept]
+
+
+def each_site(requests: Sequence[Request]) -> list[Request]:
+    """Keep each site's first request and its last, for a fault that is slow to try."""
+    return first_and_last(requests, lambda request: request.site, first=1)
+
+
+def last_request(requests: Sequence[Request]) -> list[Request]:
+    return list(requests[-1:])
 
 
 def first_and_last(steps: Iterable[_T], kind: Callable[[_T], object], first: int) -> list[_T]:
@@ -69,7 +85,7 @@ def prune(run: CleanRun, requests: Sequence[Request], action: str) -> list[Reque
         done += request.lasting
     # Kill-after takes the start of each window and kill-before its end, because the connector may
     # write a local file in between.
-    ordered = reversed(requests) if action == Action.KILL_AFTER else requests
+    ordered = sorted(requests, key=lambda each: each.time, reverse=action == Action.KILL_AFTER)
     by_state = {(effects[each], bisect(run.checkpoints, each.time)): each for each in ordered}
     return sorted(by_state.values(), key=lambda request: request.time)
 

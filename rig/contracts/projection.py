@@ -5,7 +5,7 @@ These run their subjects in the test process, so that stores in memory can take 
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import takewhile
 from operator import eq
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 
 from rig.connector import Capabilities, CheckpointStore, Entry, Guarantee, PermanentError
+from rig.connector.event_loop import Blocking
 from rig.contracts.corpus import LOOKALIKE_KEYS
 from rig.contracts.outputs import show
 from rig.contracts.subjects import CheckpointStoreSubject, JournalSubject
@@ -33,9 +34,7 @@ class _InProcess(Contract):
         with ExitStack() as opened:
 
             def connect() -> Any:
-                made = subject.create()
-                opened.callback(getattr(made, "close", tuple))
-                return made
+                return opened.enter_context(closing(Blocking(subject.create())))
 
             yield connect
 

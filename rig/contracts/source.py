@@ -83,6 +83,11 @@ class SourceContract(AimedChecks):
             source.open(cut)
             source.drain()
 
+    def _open_behind_a_backlog(self, source: SourceDriver) -> None:
+        self.trial.note(f"the input already holds {show(backlog := self.fresh(3))}")
+        source.subject.write(backlog)
+        source.open()
+
     def _hook(self, hook: _Hook | None, name: str) -> _Hook:
         if hook is None:
             pytest.skip(f"the subject has no `{name}`")
@@ -178,8 +183,9 @@ class SourceContract(AimedChecks):
             self.trial.not_run(f"the source refused one value, and so the rest: {refusal}")
 
     def _offer(self, source: SourceDriver, records: Sequence[Any]) -> bool:
+        source.await_input()
         try:
-            source.feed(records)
+            source.append(records)
         except Exception as refusal:
             self.trial.note(f"the store refused them: {type(refusal).__name__}")
             return False
@@ -204,6 +210,24 @@ class SourceContract(AimedChecks):
             source.open()
             source.read(source.input)
             source.verify(source.input)
+        source.drain()
+
+    @check("starts_at_end")
+    def test_starts_at_the_end(self, source: SourceDriver) -> None:
+        """With no position it returns nothing older than its open, and everything newer."""
+        self._open_behind_a_backlog(source)
+        source.feed(self.fresh(3))
+        source.drain()
+
+    @check("starts_at_end", "replayable")
+    def test_idle_start_keeps_its_place(self, source: SourceDriver) -> None:
+        """A checkpoint taken before any record has come restores the old end, not the new one."""
+        self._open_behind_a_backlog(source)
+        source.poll()
+        source.checkpoint()
+        source.kill()
+        source.feed(self.fresh(3))
+        source.open()
         source.drain()
 
     @check("replayable")
@@ -251,6 +275,7 @@ class SourceContract(AimedChecks):
     def test_commits_out_of_order(self, source: SourceDriver) -> None:
         """Input that was written first but committed last is not passed over."""
         begin = self._hook(source.subject.begin, "begin")
+        source.await_input()
         source.ordered = False
         self.trial.note(f"write without committing {show(slow := self.fresh(1))}")
         transaction = begin(slow)
@@ -275,6 +300,7 @@ class SourceContract(AimedChecks):
     def test_aborted_input(self, source: SourceDriver) -> None:
         """Input that was rolled back is not returned, and the gap that it leaves stops nothing."""
         begin = self._hook(source.subject.begin, "begin")
+        source.await_input()
         for size in (2, 2, 0):
             self.trial.note(f"write and roll back {show(aborted := self.fresh(2))}")
             begin(aborted).rollback()

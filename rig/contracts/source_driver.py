@@ -13,7 +13,8 @@ from rig.contracts.outputs import Item, differences, plural, show, tally
 from rig.contracts.subjects import SourceSubject
 from rig.contracts.trial import Trial, Violation
 
-_IDLE_PAUSE = 0.002
+_FIRST_PAUSE = 0.002
+_LONGEST_PAUSE = 0.02
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,34 @@ class SourceDriver:
         self.ordered = trial.claim.ordered
         self._instance: Instance | None = None
         self._opens = 0
+        self._pause = _FIRST_PAUSE
+        self._opened_early = False
+        """The running instance stands in for the next to be opened, which could not replay."""
+
+    def await_input(self) -> None:
+        """Call before any input is written, so that a source that starts at the end gets it."""
+        if self.trial.claim.starts_at_end and not self._opens:
+            self.open()
+            if self.trial.claim.replayable:
+                self.checkpoint()
+                self.kill()
+            else:
+                self._opened_early = True
 
     def feed(self, records: Sequence[Any]) -> None:
+        self.await_input()
+        self.append(records)
+
+    def append(self, records: Sequence[Any]) -> None:
         self.trial.note(f"add to the input {show(records)}")
         self.subject.write(records)
         self.input += records
 
     def open(self, cut: Cut | None = None) -> None:
         """Kill any running instance, and start one at `cut`: by default, the last checkpoint."""
+        if self._opened_early:
+            self._opened_early = False
+            return
         self.kill()
         cut = cut or self.saved
         self.trial.note(f"open at {show([cut.position])}, after {plural(cut.count)}")
@@ -90,7 +111,8 @@ class SourceDriver:
             if self.trial.claim.replayable:
                 self.cuts.append(self.cut())
         else:
-            time.sleep(_IDLE_PAUSE)
+            time.sleep(self._pause)
+        self._pause = _FIRST_PAUSE if batch else min(1.2 * self._pause, _LONGEST_PAUSE)
         return batch or []
 
     def cut(self) -> Cut:
@@ -140,6 +162,10 @@ class SourceDriver:
         self.verify(expected)
 
     def verify(self, expected: Sequence[Any]) -> None:
+        # Text needs none of the care that goes into comparing numbers, and is the usual case.
+        is_text = all(type(each) is Record and type(each.value) is str for each in expected)
+        if is_text and self.seen == list(expected):
+            return
         wanted, seen = tally(expected), tally(self.seen)
         repeats = self.trial.claim.guarantee is Guarantee.AT_LEAST_ONCE
         most = Counter({item: max(n, seen[item]) for item, n in wanted.items()})
@@ -171,8 +197,10 @@ class SubtaskGroup:
         self.subtasks = [SourceDriver(source.trial, source.subject, each) for each in contexts]
 
     def feed(self) -> None:
+        for subtask in self.subtasks:
+            subtask.await_input()
         for _ in range(6):
-            self._whole.feed(self._trial.fresh(4))
+            self._whole.append(self._trial.fresh(4))
 
     def open(self) -> None:
         for subtask in self.subtasks:
@@ -181,7 +209,7 @@ class SubtaskGroup:
     def drain(self) -> None:
         if not self._trial.eventually(self._short, self._trial.deadline):
             # A slower subtask may yet repeat what a quicker one has returned.
-            self._whole.feed(self._trial.fresh(12))
+            self._whole.append(self._trial.fresh(12))
             for subtask in self.subtasks:
                 if subtask.finished:
                     subtask.open(subtask.cut())

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Protocol
 
 from rig.connector import CheckpointStore, CommittingSink, Entry, Sink, Source
+from rig.connector.event_loop import is_async
 
 
 class Transaction(Protocol):
@@ -15,8 +16,18 @@ class Transaction(Protocol):
     def rollback(self) -> object: ...
 
 
+class _Subject:
+    def __post_init__(self) -> None:
+        for name, function in vars(self).items():
+            if is_async(function):
+                raise TypeError(
+                    f"`{name}` must be a plain function, though a connector's own methods may be "
+                    "async. Wrap it, as in lambda: asyncio.run(...)."
+                )
+
+
 @dataclass(frozen=True)
-class SinkSubject:
+class SinkSubject(_Subject):
     """A sink of any kind, and an independent way to see its output."""
 
     create: Callable[[], CommittingSink | Sink]
@@ -29,7 +40,7 @@ class SinkSubject:
 
 
 @dataclass(frozen=True)
-class SourceSubject:
+class SourceSubject(_Subject):
     """A source, and ways to feed it. Each optional one enables checks of its own."""
 
     create: Callable[[], Source]
@@ -46,18 +57,19 @@ class SourceSubject:
     on_malformed: Literal["skip", "refuse"] = "refuse"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.on_malformed not in ("skip", "refuse"):
             raise ValueError(f"on_malformed is 'skip' or 'refuse', not {self.on_malformed!r}.")
 
 
 @dataclass(frozen=True)
-class CheckpointStoreSubject:
+class CheckpointStoreSubject(_Subject):
     create: Callable[[], CheckpointStore]
     """Opens the store. Every call sees the same offsets."""
 
 
 @dataclass(frozen=True)
-class JournalSubject:
+class JournalSubject(_Subject):
     """A replay source or a cursor, and ways to add to the journal that it reads."""
 
     create: Callable[[], Any]

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import TypeAlias
 
 import pytest
@@ -34,9 +34,9 @@ class Sweep(ABC):
         phases = [phase for phase in cycles if not only or phase == wanted_phase]
         if phases:
             # The first run creates what later ones find, so it is the second that they resemble.
-            self._run_clean(cycles[phases[0]], nullcontext())
+            self._run_clean(cycles[phases[0]], self._first_run())
         for phase in phases:
-            self._run_clean(cycles[phase], self._recording())
+            self._map(phase, cycles[phase])
             if not only:
                 self._try_all(phase, cycles[phase])
             elif (fault := self._named(wanted_fault)) and self._try(phase, cycles[phase], fault):
@@ -47,6 +47,13 @@ class Sweep(ABC):
             self.trial.not_run(f"no fault fired at {', '.join(missed)}, which did not recur")
         if not self._reached:
             pytest.skip("the connector takes no step that this fault applies to")
+
+    def _map(self, phase: str, cycle: Cycle) -> None:
+        self._run_clean(cycle, self._recording())
+
+    @abstractmethod
+    def _first_run(self) -> AbstractContextManager[None]:
+        """Watch the run that warms the store, and skip the check if it shows nothing to aim at."""
 
     @abstractmethod
     def _recording(self) -> AbstractContextManager[None]:
@@ -72,9 +79,11 @@ class Sweep(ABC):
 
     def _try(self, phase: str, cycle: Cycle, fault: Fault) -> bool:
         self.trial.rerun_options, self._fired = [f"--rig-case={phase}/{fault}"], False
-        with self.trial.case():
-            cycle(self._injecting(fault))
-        self.trial.cases_run += self._fired
+        try:
+            with self.trial.case():
+                cycle(self._injecting(fault))
+        finally:
+            self.trial.cases_run += self._fired
         return self._fired
 
     def _note_outcome(self, step: str, must_recur: bool) -> None:

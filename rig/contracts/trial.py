@@ -11,9 +11,9 @@ from typing import Any, NoReturn, TypeVar
 import pytest
 
 from rig.connector import Capabilities
+from rig.connector.tracing import Line
 from rig.contracts.launcher import ConnectorFailed, Instance, Launcher
 from rig.contracts.matrix import NOT_RUN
-from rig.contracts.tracing import Line
 from rig.faults.wire import Proxy
 from rig.faults.wire import sequence as wire_sequence
 from rig.servers.server import Namespace

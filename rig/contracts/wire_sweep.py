@@ -1,6 +1,6 @@
 """Sweeps whose faults hit the requests that pass through a proxy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -18,17 +18,21 @@ _STALL_SECONDS = 0.05
 
 
 class WireSweep(Sweep):
-    """Tries each action at each site and window of the requests that are wanted."""
+    """Tries each action at a sample of the requests that are wanted."""
 
     def __init__(
         self,
         trial: Trial,
         actions: Sequence[str],
         wanted: Callable[[Request], bool],
-        first: int = 8,
+        sample: planning.Sample,
+        known_runs: dict[Hashable, planning.CleanRun] | None = None,
     ) -> None:
+        """`known_runs` is shared by sweeps of the same cycles, so that only one records them."""
         super().__init__(trial)
-        self._actions, self._wanted, self._first = actions, wanted, first
+        self._actions, self._wanted, self._sample = actions, wanted, sample
+        self._known_runs = {} if known_runs is None else known_runs
+        self._first_sites: frozenset[str] = frozenset()
         self._clean = planning.CleanRun(())
         self._seen: list[Request] = []
         """The requests of the latest case."""
@@ -40,15 +44,27 @@ class WireSweep(Sweep):
         return sorted(requests, key=lambda request: request.time)
 
     @contextmanager
+    def _first_run(self) -> Iterator[None]:
+        with self._recording():
+            yield
+        work = (request for request in self._clean.requests if not request.background)
+        self._first_sites = frozenset(request.site for request in work)
+
+    def _map(self, phase: str, cycle: Cycle) -> None:
+        # Another check's recording is of no use if the subject gave it other names.
+        key = phase, self._first_sites
+        if key not in self._known_runs:
+            super()._map(phase, cycle)
+            self._known_runs[key] = self._clean
+        self._clean = self._known_runs[key]
+
+    @contextmanager
     def _recording(self) -> Iterator[None]:
         self._clear_proxies()
         yield
         if obstacle := self._wire_obstacle():
             self.trial.not_run(obstacle)
         self._clean = planning.CleanRun(self._requests(), list(self.trial.checkpoint_times))
-
-    def _sample(self, requests: Sequence[Request]) -> list[Request]:
-        return planning.sample(requests, self._first)
 
     def _try_all(self, phase: str, cycle: Cycle) -> None:
         clean = self._clean
@@ -121,13 +137,6 @@ class WireSweep(Sweep):
             armed.release(self.trial.deadline / 10)
         except TimeoutError:
             self.trial.note("it waits there for a lock")
-
-
-class LastRequestSweep(WireSweep):
-    """For a fault that takes too long to try at every request."""
-
-    def _sample(self, requests: Sequence[Request]) -> list[Request]:
-        return list(requests[-1:])
 
 
 def _on_the_wire(action: str) -> str:

@@ -16,11 +16,12 @@ from rig.contracts.histories import Explorer, History
 from rig.contracts.launcher import ConnectorFailed, Instance
 from rig.contracts.line_sweep import PageSweep
 from rig.contracts.outputs import Output
+from rig.contracts.planning import each_site, last_request
 from rig.contracts.sink_driver import ENDINGS, SinkDriver
 from rig.contracts.subjects import SinkSubject
 from rig.contracts.suite import check
 from rig.contracts.sweep import Cycle
-from rig.contracts.wire_sweep import LastRequestSweep, WireSweep
+from rig.contracts.wire_sweep import WireSweep
 from rig.faults.wire import Request
 
 _COMMON_SIZES = (1, 2, 99, 100, 101, 256, 500, 1000, 1025)
@@ -53,9 +54,15 @@ class WriterChecks(AimedChecks):
         return self.fresh(3), self.fresh(1)
 
     def _run(
-        self, first: SinkDriver, faults: AbstractContextManager[None], size: int | None = None
+        self,
+        first: SinkDriver,
+        faults: AbstractContextManager[None],
+        size: int | None = None,
+        open_first: bool = False,
     ) -> None:
         sink = first.sibling()
+        if open_first:
+            sink.open()
         with faults:
             sink.deliver([self.fresh(size)] if size else self._batches(), self._after_batch)
         self._conclude(sink)
@@ -145,13 +152,15 @@ class WriterChecks(AimedChecks):
         if not self.trial.proxies:
             return PageSweep(self.trial).run({"run": run})
         actions = "kill-after", "error", "drop-reply"
-        return WireSweep(self.trial, actions, a_change, first=1).run({"run": run})
+        # What it does as it opens cannot depend on the batch, and the other sweeps cover that.
+        run = partial(run, open_first=True)
+        return WireSweep(self.trial, actions, a_change, each_site).run({"run": run})
 
     @check()
     def test_bad_network(self, sink: SinkDriver) -> None:
         """The claim holds if a commit meets a reset, a stall or a slow link."""
         actions = "reset", "black-hole", "latency"
-        sweep = WireSweep(self.trial, actions, self._worth_an_outage, first=1)
+        sweep = WireSweep(self.trial, actions, self._worth_an_outage, each_site)
         sweep.run({"run": partial(self._run, sink, size=2)})
 
     @check()
@@ -165,7 +174,7 @@ class WriterChecks(AimedChecks):
             self._conclude(writer)
 
         self.trial.patience = self.stall
-        LastRequestSweep(self.trial, ["hold"], a_change).run({"run": run})
+        WireSweep(self.trial, ["hold"], a_change, last_request).run({"run": run})
 
     @check()
     def test_full_disk(self, sink: SinkDriver) -> None:

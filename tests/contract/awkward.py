@@ -2,6 +2,7 @@
 
 from rig import Context, Record
 from rig.connector import Entry
+from rig.contracts.outputs import tally
 
 NAME = "It's \"<b>`{a}` 1%s\\ \x1b[2J+日本語 עברית"
 TEXTS = [NAME, "'); DROP TABLE output; --", "</td><script>&amp;", "\x1b]0;\x07\r\n", "$ne.🦆"]
@@ -15,7 +16,7 @@ class AwkwardSink:
         sink.checkpoint()
         sink.restart()
         sink.verify()
-        assert set(sink.read()) == set(RECORDS)
+        assert tally(sink.read()).keys() == tally(RECORDS).keys()
 
 
 class AwkwardSource:

@@ -1,4 +1,4 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 import psycopg
@@ -15,6 +15,7 @@ from rig.adapters.postgres import (
     read_table,
     read_upserts,
 )
+from rig.adapters.postgres.table import Table
 from rig.contracts import (
     CheckpointStoreContract,
     CheckpointStoreSubject,
@@ -22,6 +23,7 @@ from rig.contracts import (
     JournalSubject,
     ReplaySourceContract,
     SinkContract,
+    SinkSubject,
     SourceContract,
     SourceSubject,
     UpsertContract,
@@ -56,7 +58,14 @@ class TestPostgresSink(SinkContract, AwkwardSink):
 
     @pytest.fixture
     def subject(self, postgres):
-        return sink_subject(PostgresSink, read_table, postgres, NAME)
+        # It stays connected, for speed. The upsert sink's suite covers `read_table`.
+        def read():
+            with suppress(psycopg.errors.UndefinedTable):
+                return table.execute("SELECT key, value FROM {table}").fetchall()
+            return []
+
+        with closing(Table(postgres.direct_url, NAME)) as table:
+            yield SinkSubject(partial(PostgresSink, postgres.url, NAME), read)
 
 
 class TestPostgresUpsertSink(UpsertContract, AwkwardSink):

@@ -69,7 +69,15 @@ def test_failure_names_the_fault_and_a_command_that_repeats_it(run):
     # With CI set, pytest repeats the whole failure in its summary.
     (rerun,) = {line for line in result.outlines if line.startswith("Rerun: pytest")}
     assert "--rig-case=" in rerun
+    result.stdout.fnmatch_lines(["sweeps: * run, of * before pruning"])
     run(*shlex.split(rerun)[2:], sink="NotesItTooLate").stdout.fnmatch_lines([story])
+
+
+def test_case_may_name_a_verb_in_place_of_a_site(run):
+    case = "--rig-case=run/kill-after/postgres.INSERT@1"
+    result = run("-k", "kill_after", case, sink="NotesItTooLate")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*aim kill-after:postgres.INSERT"])
 
 
 def test_case_that_does_not_exist_is_no_pass(run):

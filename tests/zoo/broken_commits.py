@@ -1,7 +1,9 @@
 """Two-phase sinks whose mistake shows only when a fault falls inside a call."""
 
+import asyncio
 import json
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -9,7 +11,13 @@ from itertools import chain
 import psycopg
 
 from rig import Record
-from tests.zoo.correct_sinks import LedgerSink, OnPostgres, RenameSink, StagingTableSink
+from tests.zoo.correct_sinks import (
+    HeartbeatSink,
+    LedgerSink,
+    OnPostgres,
+    RenameSink,
+    StagingTableSink,
+)
 from tests.zoo.specimen import caught_by
 
 
@@ -34,6 +42,58 @@ class PublishesBeforeClearing(StagingTableSink):
         copy = "INSERT INTO output SELECT key, value FROM staging WHERE stage = %s"
         self.db.execute(copy, [handle])
         self.abort(handle)
+
+
+@caught_by("kill_before_each_request", symptom=r"\(postgres.INSERT/output\).*missing")
+class HidesAmongAuditRows(NotesBeforePublishing):
+    """Notes and publishes in two transactions, amid many other INSERTs into an audit table."""
+
+    schema = f"{LedgerSink.schema}; CREATE TABLE audit (step int)"
+
+    def commit(self, handle):
+        for step in range(10):
+            self.db.execute("INSERT INTO audit VALUES (%s)", [step])
+            if step == 8:
+                super().commit(handle)
+
+
+@caught_by("kill_before_each_request", symptom=r"\(postgres.INSERT/output\).*missing")
+class HidesBehindAHeartbeat(HeartbeatSink):
+    """Notes and publishes in two transactions, while a busy thread makes INSERTs of its own."""
+
+    def commit(self, handle):
+        time.sleep(0.05)
+        NotesBeforePublishing.commit(self, handle)
+        time.sleep(0.01)
+
+
+@caught_by(
+    "kill_before_each_request",
+    symptom=r"(?s)duplicated.*kill-before:postgres.INSERT/output\.\.postgres.INSERT/ledger",
+)
+class MarksAmongProgressNotes(LedgerSink):
+    """Publishes, and then notes the commit in a table that it also fills with notes of progress."""
+
+    def commit(self, handle):
+        done = self.db.execute("SELECT FROM ledger WHERE id = %s", [handle["id"]]).rowcount
+        for step in range(10):
+            self.is_new({"id": f"{handle['id']} step {step}"})
+            if step == 8 and not done:
+                self.publish(handle)
+                self.is_new(handle)
+
+
+@caught_by("each_request_refused", symptom=r"error for request \d+ \(postgres.SELECT.*missing")
+class TakesAFailedLookUpForDone(LedgerSink):
+    """Skips a commit if it cannot find out whether that has been made."""
+
+    def commit(self, handle):
+        try:
+            done = self.db.execute("SELECT FROM ledger WHERE id = %s", [handle["id"]]).rowcount
+        except psycopg.Error:
+            done = True
+        if not done:
+            super().commit(handle)
 
 
 @caught_by("each_request_lost", "bad_network", symptom="missing")
@@ -151,6 +211,17 @@ class AppendsThenDeletes(RenameSink):
             with (self.output / "all").open("a") as output:
                 output.write(staged.read_text())
             staged.unlink()
+
+
+@caught_by("kill_at_each_line", symptom=r"killed before broken_commits.py:\d+.*missing")
+class AwaitsBetweenTwoSteps(RenameSink):
+    """Its async commit deletes the staged file, and only then writes the output."""
+
+    async def commit(self, handle):
+        if (staged := self.staging / handle).exists():
+            text = staged.read_text()
+            await asyncio.to_thread(staged.unlink)
+            (self.output / handle).write_text(text)
 
 
 @caught_by("faults_in_a_large_batch", symptom=r"ran for time 2.*missing")

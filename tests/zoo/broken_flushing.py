@@ -1,5 +1,6 @@
 """At-least-once and upsert sinks with one mistake each."""
 
+import asyncio
 import os
 import threading
 import time
@@ -11,6 +12,7 @@ import psycopg
 from rig import Record
 from tests.zoo.correct_sinks import (
     AppendSink,
+    AsyncLogSink,
     LogSink,
     PlainUpsertSink,
     RetryingSink,
@@ -318,3 +320,15 @@ class AppendsToATornLine(LogSink):
 
     def encode(self, records):
         return super().encode(records)[1:] + "\n"
+
+
+@caught_by("acknowledged_records_survive", symptom="missing")
+class ForgetsToAwait(AsyncLogSink):
+    """Its async flush starts a task that waits for the writes, and does not await that task."""
+
+    async def send(self, records, previous):
+        await asyncio.sleep(1)
+        await super().send(records, previous)
+
+    async def flush(self):
+        self.flushing = asyncio.create_task(super().flush())

@@ -1,9 +1,22 @@
 """Checkpoint stores, replay sources and cursors with one mistake each."""
 
+import asyncio
 import threading
 
-from tests.zoo.correct_sources import DictStore, ListCursor, ListJournal
+from tests.zoo.correct_sources import AsyncStore, DictStore, ListCursor, ListJournal
 from tests.zoo.specimen import caught_by
+
+
+@caught_by("saved_offset_loads", symptom="loads 0")
+class SavesInATask(AsyncStore):
+    """Its async save only starts a task that will write the offset."""
+
+    async def save(self, cell, projection, offset):
+        self.saving = asyncio.create_task(self.save_later(cell, projection, offset))
+
+    async def save_later(self, *arguments):
+        await asyncio.sleep(5)
+        await super().save(*arguments)
 
 
 @caught_by("unknown_key_loads_zero", symptom="loads -1")

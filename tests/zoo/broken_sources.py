@@ -6,7 +6,7 @@ from dataclasses import replace
 import psycopg
 
 from rig import Record
-from tests.zoo.correct_sources import SpoolSource, TableSource
+from tests.zoo.correct_sources import SpoolSource, TableSource, TailSource
 from tests.zoo.specimen import caught_by
 
 
@@ -240,3 +240,36 @@ class OwnsAllOnceRestored(SpoolSource):
 
     def owns(self, key):
         return self.restored or super().owns(key)
+
+
+@caught_by("starts_at_the_end", symptom="foreign")
+class ReadsTheBacklog(SpoolSource):
+    """Claims to start at the end, but starts at the beginning."""
+
+    claim = TailSource.claim
+
+
+@caught_by("starts_at_the_end", symptom="missing")
+class FindsTheEndAtItsFirstPoll(TailSource):
+    """Looks for the end only when it is first polled, and so skips what came since its open."""
+
+    async def open(self, context, position):
+        await super().open(context, position)
+        self.placed = position is not None
+
+    def fetch(self):
+        if not self.placed:
+            (self.file, self.row), self.placed = self.end(), True
+        return super().fetch()
+
+
+@caught_by("idle_start_keeps_its_place", symptom="missing")
+class HasNoPositionWhileIdle(TailSource):
+    """Reports no position until a record has come, so a restart finds a newer end."""
+
+    async def open(self, context, position):
+        await super().open(context, position)
+        self.unmoved = None if position else super().position()
+
+    def position(self):
+        return None if super().position() == self.unmoved else super().position()

@@ -1,9 +1,12 @@
 """Correct sinks, of designs unlike the built-in ones. The broken sinks each change one thing."""
 
+import asyncio
 import hashlib
 import json
 import os
 import sqlite3
+import threading
+import time
 import uuid
 from contextlib import closing, suppress
 from functools import partial
@@ -133,6 +136,23 @@ class LedgerSink(OnPostgres, CommittingSink):
 
     def abort(self, handle):
         pass
+
+
+class HeartbeatSink(LedgerSink):
+    """A thread keeps noting, on a connection of its own, that the instance is alive."""
+
+    claim = Capabilities("heartbeat", Guarantee.EXACTLY_ONCE)
+    schema = f"{LedgerSink.schema}; CREATE TABLE heartbeats (at timestamptz)"
+
+    def open(self, context):
+        super().open(context)
+        threading.Thread(target=self.beat, daemon=True).start()
+
+    def beat(self):
+        with suppress(psycopg.Error), psycopg.connect(self.url, autocommit=True) as db:
+            while True:
+                db.execute("INSERT INTO heartbeats VALUES (now())")
+                time.sleep(0.002)
 
 
 class RenameSink(Buffering, CommittingSink):
@@ -313,6 +333,26 @@ class LogSink(Buffering, Sink):
 
     def flush(self):
         self.append(self.encode(self.take()).encode())
+
+
+class AsyncLogSink(LogSink):
+    """Hands its records to a background task, for which a flush waits."""
+
+    claim = Capabilities("async-log", Guarantee.AT_LEAST_ONCE)
+
+    async def open(self, context):
+        super().open(context)
+        self.last = asyncio.create_task(asyncio.sleep(0))
+
+    def write(self, records):
+        self.last = asyncio.create_task(self.send(records, self.last))
+
+    async def send(self, records, previous):
+        await previous
+        self.append(self.encode(records).encode())
+
+    async def flush(self):
+        await self.last
 
 
 def upsert_claim(**extra):

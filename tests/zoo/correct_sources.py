@@ -1,5 +1,6 @@
 """Correct sources and projection stores. The broken ones each change one thing."""
 
+import asyncio
 import json
 import zlib
 from functools import partial
@@ -116,6 +117,30 @@ class SpoolSource(Cancellable):
                 (self.root / f"{number:06}").unlink()
 
 
+class TailSource(SpoolSource):
+    """Starts after the newest file, and is async."""
+
+    claim = source_claim("tail", starts_at_end=True, partitioned=True)
+
+    def end(self):
+        return max(self.numbers(), default=0) + 1, 0
+
+    async def open(self, context, position):
+        super().open(context, position or self.end())
+
+    async def poll(self):
+        return await asyncio.to_thread(super().poll)
+
+
+class LiveSource(TailSource):
+    """Starts after the newest file every time, as a subscriber to a broadcast does."""
+
+    claim = Capabilities("live", Guarantee.AT_MOST_ONCE, starts_at_end=True, partitioned=True)
+
+    async def open(self, context, position):
+        await super().open(context, None)
+
+
 class TableSource(Cancellable):
     """Follows a serial id, and holds back while a transaction that may have a lower one is open."""
 
@@ -198,6 +223,16 @@ class DictStore:
         self.offsets[self.key(cell, projection)] = offset
 
 
+class AsyncStore(DictStore):
+    claim = Capabilities("async-dict", Guarantee.NONE)
+
+    async def load(self, cell, projection):
+        return await asyncio.to_thread(super().load, cell, projection)
+
+    async def save(self, cell, projection, offset):
+        await asyncio.to_thread(super().save, cell, projection, offset)
+
+
 class Append:
     """Takes places in a journal at once, and fills them on commit."""
 
@@ -234,6 +269,14 @@ class ListJournal:
         if entry not in self.slots:
             raise PermanentError(entry.id)
         return self.slots.index(entry) + 1
+
+
+class AsyncJournal(ListJournal):
+    claim = Capabilities("async-list", Guarantee.NONE)
+
+    async def replay(self, after):
+        for entry in super().replay(after):
+            yield entry
 
 
 class ListCursor(ListJournal):

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
-from rig.connector import base
+from rig.connector import base, event_loop
+from rig.connector.event_loop import Blocking
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_RIGS_OWN = (base.__file__, event_loop.__file__, __file__)
 
 
 class Line(NamedTuple):
@@ -29,12 +31,13 @@ class LineTracer:
         self._reached: list[Line] = []
         self._own_files: set[str | None] = set()
 
-    def call(self, connector: object, method: str, arguments: Sequence[Any]) -> Any:
-        modules = (sys.modules.get(kind.__module__) for kind in type(connector).__mro__)
+    def call(self, blocking: Blocking, method: str, arguments: Sequence[Any]) -> Any:
+        modules = (sys.modules.get(kind.__module__) for kind in type(blocking.connector).__mro__)
         self._own_files = {getattr(module, "__file__", None) for module in modules}
-        sys.settrace(self._on_call)
+        # On an event loop's thread it stays on, and follows background tasks between calls too.
+        blocking.run(sys.settrace, self._on_call)
         try:
-            return getattr(connector, method)(*arguments)
+            return getattr(blocking, method)(*arguments)
         finally:
             sys.settrace(None)
 
@@ -45,7 +48,7 @@ class LineTracer:
     def _on_call(self, frame: FrameType, event: str, value: object) -> Any:
         file = frame.f_code.co_filename
         own = file in self._own_files or not file.startswith(("<", *_LIBRARIES))
-        return self._on_line if own and file != base.__file__ else None
+        return self._on_line if own and file not in _RIGS_OWN else None
 
     def _on_line(self, frame: FrameType, event: str, value: object) -> Any:
         if event == "line":

@@ -1,7 +1,7 @@
-"""The far side of `launcher`: a template process that forks a child for each connector instance.
+"""A template process that forks a child for each connector instance that a contract suite runs.
 
 Forking makes an instance cost milliseconds. The test process cannot do it, because its drivers and
-proxies have threads.
+proxies have threads. This is outside `rig.contracts`, so that no fork has to copy pytest.
 """
 
 import gc
@@ -22,7 +22,8 @@ from typing import Any
 import cloudpickle
 
 from rig.connector import through_json
-from rig.contracts.tracing import LineTracer
+from rig.connector.event_loop import Blocking
+from rig.connector.tracing import LineTracer
 
 _SAVED_AS_JSON = {"prepare": "handle", "position": "position"}
 _ANSWERED = ("kind", "poll", *_SAVED_AS_JSON)
@@ -49,9 +50,9 @@ def _run_connector(channel: Connection, order: dict[str, Any]) -> None:
         reply: dict[str, Any] = {}
         try:
             if connector is None:
-                connector = pickle.loads(order["create"])()
+                connector = Blocking(pickle.loads(order["create"])())
             if method == "kind":
-                value: Any = [kind.__name__ for kind in type(connector).__mro__]
+                value: Any = [kind.__name__ for kind in type(connector.connector).__mro__]
             elif method == "fill_disk":
                 value = resource.setrlimit(resource.RLIMIT_FSIZE, arguments * 2)  # type: ignore[func-returns-value]
             elif tracer:
