@@ -49,13 +49,15 @@ def uncovered(cells: Sequence[Cell]) -> list[Uncovered]:
     applies = {cell.family for cell in cells if cell.status is not Status.NOT_APPLICABLE}
     gaps: dict[str, dict[str, list[str]]] = {}
     for cell in cells:
-        at_no_site = "." not in cell.place and cell.family not in applies
-        is_a_server = "." not in cell.place and cell.place
-        if cell.status is Status.NOT_APPLICABLE and not (at_no_site or is_a_server):
+        if cell.status in _SETTLED:
             continue
-        if cell.status not in _SETTLED:
-            places = gaps.setdefault(cell.why, {}).setdefault(cell.family, [])
-            places += [cell.place] if cell.place and cell.place not in places else []
+        is_at_site = "." in cell.place
+        applies_elsewhere = not cell.place and cell.family in applies
+        if cell.status is Status.NOT_APPLICABLE and (is_at_site or applies_elsewhere):
+            continue
+        places = gaps.setdefault(cell.why, {}).setdefault(cell.family, [])
+        if cell.place and cell.place not in places:
+            places.append(cell.place)
     return [Uncovered(", ".join(aims), why, aims) for why, aims in gaps.items()]
 
 

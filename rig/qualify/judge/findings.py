@@ -30,13 +30,9 @@ def findings(
     for trial in sorted(trials, key=lambda trial: trial is not shown):
         for finding in _of_trial(trial, replay if trial is shown else None, windows):
             key = (*finding.kinds, finding.before, finding.after)
-            if not (first := distinct.get(key)):
-                distinct[key] = finding
-            elif (name := ",".join(finding.faults)) not in (
-                "",
-                ",".join(first.faults),
-                *first.also,
-            ):
+            first = distinct.setdefault(key, finding)
+            name = ",".join(finding.faults)
+            if name and finding.faults != first.faults and name not in first.also:
                 distinct[key] = replace(first, also=[*first.also, name])
     return sorted(distinct.values(), key=lambda finding: finding.allowed)
 

@@ -21,6 +21,8 @@ from rig.qualify.record.history import (
 from rig.qualify.record.result import Setup
 from rig.verdict import Verdict
 
+GUARANTEES = {str(guarantee): guarantee for guarantee in Guarantee}
+
 
 @dataclass(frozen=True)
 class TrialResult:

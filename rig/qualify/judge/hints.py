@@ -1,0 +1,54 @@
+"""What a reader of the verdict might do next."""
+
+from collections.abc import Sequence
+
+from rig.qualify.judge.trial import GUARANTEES, TrialResult
+from rig.qualify.record import history as h
+from rig.qualify.record.history import entries
+from rig.qualify.record.result import Finding, Setup
+
+NEVER_RESUMED = "The pipeline was never seen to record its position and resume from it."
+
+
+def hints(
+    setup: Setup,
+    reason: str,
+    problems: Sequence[h.Problem],
+    trials: Sequence[TrialResult],
+    found: Sequence[Finding],
+    replay: h.Replay | None,
+    history: list[h.Entry],
+) -> list[str]:
+    advice = [problem.hint for problem in problems]
+    advice += [stall.hint for trial in trials for stall in trial.forbidden_stalls]
+    if reason == NEVER_RESUMED:
+        advice.append(
+            "If it keeps no position, or reads from the start and skips what it has written, add "
+            "--stateless. If it records its position less often than that, raise --deadline."
+        )
+    for finding in found[:1] if setup.is_pipeline else ():  # These name options of `rig qualify`.
+        negative_ids = setup.feed and any(
+            '"id": -' in row.replace('":-', '": -') for row in finding.rows
+        )
+        if (replay and replay.feature) or ("foreign" in finding.kinds and negative_ids):
+            advice.append(
+                "It read aborted transactions. Set isolation.level=read_committed, or add "
+                "--skip aborted-input if your producers never abort."
+            )
+        elif any(name.startswith("zombie") for name in finding.faults[-1:]):
+            advice.append(
+                "Nothing stopped the old process from writing beside its successor. If the two can "
+                "never overlap where it runs, add --skip zombie."
+            )
+        elif "missing" in finding.kinds and setup.format > 1:
+            advice.append(
+                "If it tries rows again on a timer of its own, state that with --redelivery."
+            )
+    if earlier := entries(h.EarlierJob, history):
+        advice.append(
+            f"The run had {len(earlier) + 1} jobs, and shows the last one's output. Before it came "
+            f"{sum(job.rows for job in earlier):,} rows, which kept "
+            f"{min(GUARANTEES[job.kept] for job in earlier)}."
+        )
+    notes = entries(h.Note, [*history, *(entry for trial in trials for entry in trial.history)])
+    return list(filter(None, dict.fromkeys([*advice, *(note.text for note in notes)])))
