@@ -13,7 +13,10 @@ from rig.qualify.record.folder import RunFolder
 from rig.qualify.record.history import Purpose, entries
 from rig.qualify.record.result import Setup
 
-_SAME_IN_SHARDS = ("workload", "store", "claim", "key", "ignore", "keyed", "narrowed_by")
+_SAME_IN_SHARDS = (
+    *("subject", "workload", "input_rows", "store", "key", "ignore", "keyed"),
+    *("claim", "allow", "require", "must_resume", "narrowed_by"),
+)
 
 
 @dataclass(frozen=True)
