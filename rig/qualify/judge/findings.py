@@ -26,10 +26,10 @@ def findings(
 ) -> list[Finding]:
     """Each distinct one, the shown trial's first. The same kind at the same place is one."""
     windows = [window for trial in trials for window in entries(WindowSeen, trial.history)]
-    distinct: dict[tuple[str, ...], Finding] = {}
+    distinct: dict[tuple[object, ...], Finding] = {}
     for trial in sorted(trials, key=lambda trial: trial is not shown):
         for finding in _of_trial(trial, replay if trial is shown else None, windows):
-            key = (*finding.kinds, finding.before, finding.after)
+            key = (*finding.kinds, finding.before, finding.after, finding.allowed)
             first = distinct.setdefault(key, finding)
             name = ",".join(finding.faults)
             if name and finding.faults != first.faults and name not in first.also:
