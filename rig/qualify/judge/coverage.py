@@ -20,13 +20,22 @@ def merge(tables: Iterable[Sequence[Cell]], all_shards: bool) -> list[Cell]:
             cells[key] = replace(cell, status=Status.NOT_REACHED, why="its shard never saw it")
     for _ in range(2):  # A site may be covered by a fuller one, and a window by that site.
         for key, cell in cells.items():
-            stand_ins = [cells.get((family, place, "")) for family, place in cell.stand_ins]
-            is_covered = stand_ins and all(s and s.status in _SETTLED for s in stand_ins)
-            if cell.status is Status.NOT_REACHED and is_covered:
-                faults = " and ".join(f"{family}:{place}" for family, place in cell.stand_ins)
-                why = f"it did not come again, and {faults} stood in for it"
-                cells[key] = replace(cell, status=Status.COVERED, why=why)
+            found = [cells.get((family, place, "")) for family, place in cell.stand_ins]
+            if cell.status is Status.NOT_REACHED and found and all(found):
+                cells[key] = _stood_in_for(cell, list(filter(None, found)))
     return [replace(cell, stand_ins=[]) for cell in cells.values()]
+
+
+def _stood_in_for(cell: Cell, stand_ins: list[Cell]) -> Cell:
+    """A cell that was not reached is covered by its stand-ins, or left out with them."""
+    unsettled = [other for other in stand_ins if other.status not in _SETTLED]
+    if not unsettled:
+        faults = " and ".join(map(name_of, stand_ins))
+        why = f"it did not come again, and {faults} stood in for it"
+        return replace(cell, status=Status.COVERED, why=why)
+    if all(other.status in (Status.LEFT_OUT, Status.OTHER_SHARD) for other in unsettled):
+        return replace(cell, status=unsettled[0].status, why=unsettled[0].why)
+    return cell
 
 
 def doubt(cells: Sequence[Cell], required: Sequence[str]) -> str | None:
