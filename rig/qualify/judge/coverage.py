@@ -38,11 +38,13 @@ def _stood_in_for(cell: Cell, stand_ins: list[Cell]) -> Cell:
     return cell
 
 
-def doubt(cells: Sequence[Cell], required: Sequence[str]) -> str | None:
+def doubt(cells: Sequence[Cell], required: Sequence[str], is_narrowed: bool) -> str | None:
     """Why the table is too thin for a PASS."""
     for cell in cells:
         if cell.status is Status.NOT_REACHED and cell.crash:
             return f"The fault {name_of(cell)} did not fire: {cell.why}."
+        if cell.status is Status.LEFT_OUT and cell.crash and not is_narrowed:
+            return f"The fault {name_of(cell)} was not tried: {cell.why}."
     for family in required:
         own = [cell for cell in cells if cell.family == family]
         if gap := next((c for c in own if c.status in (Status.NOT_REACHED, Status.LEFT_OUT)), None):

@@ -41,7 +41,7 @@ def judge(*paths: str | os.PathLike[str], known: Mapping[int, TrialResult] | Non
     doubts = [part.doubt for part in parts]
     doubts += [
         _unproven(faults),
-        coverage.doubt(cells, setup.require),
+        coverage.doubt(cells, setup.require, bool(setup.narrowed_by)),
         _never_resumed(setup, trials),
     ]
     if len(parts) > 1 and missing_shards:
