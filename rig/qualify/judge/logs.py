@@ -7,7 +7,11 @@ _MARK = "[rig] "
 _ERROR = re.compile(
     r"error|exception|fatal|panic|severe|critical|\bfail(ed|ure)?\b|refused|denied|caused by", re.I
 )
-_NOISE = re.compile(r"^\s+(at |File \"|\.\.\. \d+ |raise |[\^~]+$)|\b(INFO|DEBUG|TRACE)\b|^    ")
+_LEVEL = re.compile(r"\b(TRACE|DEBUG|INFO|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL)\b")
+_QUIET_LEVELS = ("TRACE", "DEBUG", "INFO")
+_EXCEPTION = re.compile(r"(\w+\.)+[A-Z]\w+(: |$)")
+"""The last line of a Python traceback or the first of a Java one, whatever its class is called."""
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _BYTES_READ = 300_000
 _TAIL_LINES = 20
 _ERROR_LINES = 12
@@ -19,9 +23,8 @@ def tail(logs: Path) -> str:
     shown: list[str] = []
     for path in sorted(logs.glob("*.log")):
         lines = _last_lines(path)
-        end = [line for line in lines if not _NOISE.search(line)][-_TAIL_LINES:] or lines[
-            -_TAIL_LINES:
-        ]
+        telling = [line for line in lines if not _is_noise(line)]
+        end = (telling or lines)[-_TAIL_LINES:]
         errors = [line for line in dict.fromkeys(filter(_is_error, lines)) if line not in end][-3:]
         shown += [*errors, "...", *end] if errors else end
     return "\n".join(shown[-2 * _TAIL_LINES :])
@@ -40,7 +43,15 @@ def errors_after(logs: Path, fault: str) -> list[str]:
 
 
 def _is_error(line: str) -> bool:
-    return bool(_ERROR.search(line)) and not _NOISE.search(line) and not line.startswith(_MARK)
+    if line.startswith(_MARK) or _is_noise(line):
+        return False
+    return bool(_ERROR.search(line) or _EXCEPTION.match(line))
+
+
+def _is_noise(line: str) -> bool:
+    """Stack frames and listings of settings are indented. A line's first level is its own."""
+    level = _LEVEL.search(_COLOUR.sub("", line))
+    return line.startswith(("\t", "  ")) or bool(level and level[0] in _QUIET_LEVELS)
 
 
 def _last_lines(path: Path) -> list[str]:
