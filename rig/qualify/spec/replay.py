@@ -14,8 +14,11 @@ from rig.qualify.spec.spec import ABORTED_INPUT, Spec
 _MOST_BYTES_READ = 1_000_000
 _WORD = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
 _EVERYWHERE = {"HOME", "LANG", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "USER", "CI", "_"}
-_SECRET_NAME = re.compile(r"PASS|PWD|SECRET|TOKEN|KEY|CREDENTIAL|AUTH|PRIVATE|DSN|URL|URI")
-_PLAIN_VALUE = re.compile(r"[\w./,+-]{0,24}")
+_SECRET_NAME = re.compile(
+    r"PASS|PW|PIN|SECRET|TOKEN|KEY|CRED|AUTH|LOGIN|PRIVATE|SALT|COOKIE|DSN|URL|URI"
+)
+_PLAIN_VALUE = re.compile(r"[0-9.]{1,7}|[a-z_./,-]{0,24}|[A-Z_]{1,12}|True|False")
+"""A number or plain words. A mix of cases, or of letters and digits, is how a secret looks."""
 
 
 def replay_command(spec: Spec, faults: Sequence[str], redact: Callable[[str], str]) -> str:
@@ -44,15 +47,23 @@ def _environment(spec: Spec, redact: Callable[[str], str]) -> Iterator[str]:
 
     A value that could be a secret is left for the reader's shell to fill in.
     """
-    text = " ".join(spec.command)
-    for word in spec.command[1:] if len(spec.command) > 1 else spec.command:
-        with suppress(OSError, ValueError):
-            if Path(word).is_file() and Path(word).stat().st_size < _MOST_BYTES_READ:
-                text += Path(word).read_text(errors="replace")
     own = {name for name in os.environ if re.fullmatch(r"RIG_\w+_URL", name)}
-    for name in sorted(own | ({*_WORD.findall(text)} & os.environ.keys()) - _EVERYWHERE):
+    mentioned = {name for text in _texts(spec.command) for name in _WORD.findall(text)}
+    for name in sorted(own | ((mentioned - _EVERYWHERE) & os.environ.keys())):
         value = os.environ[name]
         is_plain = _PLAIN_VALUE.fullmatch(value) and redact(value) == value
-        yield (
-            f"{name}={value}" if is_plain and not _SECRET_NAME.search(name) else f'{name}="${name}"'
-        )
+        if is_plain and not _SECRET_NAME.search(name):
+            yield f"{name}={value}"
+        else:
+            yield f'{name}="${name}"'
+
+
+def _texts(command: Sequence[str]) -> Iterator[str]:
+    """The command's words, and the contents of the small files that they name."""
+    for word in command:
+        yield word
+        with suppress(OSError, ValueError):
+            if Path(word).is_file() and Path(word).stat().st_size < _MOST_BYTES_READ:
+                content = Path(word).read_bytes()
+                if b"\0" not in content:  # An interpreter mentions many that it never reads.
+                    yield content.decode(errors="replace")
