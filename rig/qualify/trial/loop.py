@@ -230,7 +230,9 @@ class Trial:
             return
         subject.restart()
         if closed:
-            wait.until("it to ask for input", subject.is_working, deadline, to_the_end=True)
+            if not wait.until("it to ask for input", subject.is_working, deadline, to_the_end=True):
+                self.folder.record(self._stall(deadline))
+                raise _Stuck
         elif not self.await_progress("the recovery from a restart", subject.catch_up()):
             return
         subject.set_lead(None)
