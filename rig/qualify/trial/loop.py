@@ -258,7 +258,13 @@ class Trial:
         subject, what = self.subject, "the end of the input"
         if self._has_defect():  # The verdict does not hang on the rest, so there is less patience.
             seconds = max(_SHORTEST_STALL, 2 * subject.patience)
-            if not self.wait.until(what, goal.reached, seconds, goal.progress, to_the_end=True):
+            give_up = self.wait.now() + self.limits.deadline  # It may write wrong rows for ever.
+
+            def is_over() -> bool:
+                return goal.reached() or self.wait.now() > give_up
+
+            self.wait.until(what, is_over, seconds, goal.progress, to_the_end=True)
+            if not goal.reached():
                 return False
         elif not self.wait.until(what, goal.reached, self.limits.deadline, goal.progress, True):
             stall = self._stall(self.limits.deadline)
