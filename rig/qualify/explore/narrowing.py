@@ -22,8 +22,10 @@ def narrow(suspects: Faults, may_need_none: bool, first_failing: FirstFailing) -
     def attempt(candidates: Sequence[Faults]) -> Faults | None:
         new = [found for found in dict.fromkeys(candidates) if found not in tried]
         new = new[: max(0, _MOST_RUNS - len(tried))]
-        tried.update(new)
-        return first_failing(new) if new else None
+        failing = first_failing(new) if new else None
+        # Those after the first that fails are cancelled or never started.
+        tried.update(new if failing is None else new[: new.index(failing) + 1])
+        return failing
 
     # The trial stopped at its first defect, so the cause is likeliest among the last faults.
     last = suspects[-1:]
@@ -46,6 +48,9 @@ def _simpler(faults: Faults) -> Iterator[Faults]:
 
 
 def _smaller(faults: Faults) -> Iterator[Faults]:
-    half = len(faults) // 2
-    yield from (faults[half:], faults[:half])
-    yield from (faults[:place] + faults[place + 1 :] for place in range(len(faults)))
+    """The faults without a half of them, then without a quarter, and so on."""
+    size = len(faults)
+    while size > 1:
+        size = (size + 1) // 2
+        for start in range(0, len(faults), size):
+            yield faults[:start] + faults[start + size :]
