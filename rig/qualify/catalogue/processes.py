@@ -110,6 +110,9 @@ class LateKill(_AtProcess):
         for lead in sites.overtaking[:_MOST_LATE_KILLS]:
             fault = Fault("", cls.name, lead=Fault.parse(lead) if lead else None)
             yield Case(Key(cls.name, "", lead), (fault,) * 2)
+        for lead in sites.overtaking[_MOST_LATE_KILLS:]:
+            why = f"it is tried after the first {_MOST_LATE_KILLS} faults that made rows late"
+            yield Case(Key(cls.name, "", lead), same_as=why)
 
     def strike(self) -> str:
         pipeline = self.pipeline
