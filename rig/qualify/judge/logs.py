@@ -7,6 +7,7 @@ _MARK = "[rig] "
 _ERROR = re.compile(
     r"error|exception|fatal|panic|severe|critical|\bfail(ed|ure)?\b|refused|denied|caused by", re.I
 )
+_FRAME = re.compile(r"\s+(at |File \"|\.\.\. \d+ )|    ")
 _LEVEL = re.compile(r"\b(TRACE|DEBUG|INFO|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL)\b")
 _QUIET_LEVELS = ("TRACE", "DEBUG", "INFO")
 _EXCEPTION = re.compile(r"(\w+\.)+[A-Z]\w+(: |$)")
@@ -43,15 +44,16 @@ def errors_after(logs: Path, fault: str) -> list[str]:
 
 
 def _is_error(line: str) -> bool:
-    if line.startswith(_MARK) or _is_noise(line):
+    # Java clients list their settings, such as errors.tolerance, with a tab before each.
+    if line.startswith((_MARK, "\t")) or _is_noise(line):
         return False
     return bool(_ERROR.search(line) or _EXCEPTION.match(line))
 
 
 def _is_noise(line: str) -> bool:
-    """Stack frames and listings of settings are indented. A line's first level is its own."""
+    """A line's first level is its own. A later one is a word in its message."""
     level = _LEVEL.search(_COLOUR.sub("", line))
-    return line.startswith(("\t", "  ")) or bool(level and level[0] in _QUIET_LEVELS)
+    return bool(_FRAME.match(line)) or bool(level and level[0] in _QUIET_LEVELS)
 
 
 def _last_lines(path: Path) -> list[str]:
