@@ -203,7 +203,8 @@ class Explorer(Director):
         """It may have recorded its position where the rig cannot see, which only a kill shows."""
         undisturbed = self._now() - (trial.ready_since or 0)
         is_due = undisturbed >= self._runner.limits.deadline
-        return is_due and self._awaits_resumption() and not free
+        # In one lane, the free cases are waiting for this very trial to end.
+        return is_due and self._awaits_resumption() and (not free or self._runner.lanes == 1)
 
     def _idle(self) -> list[Running]:
         running = self._runner.running.values()
