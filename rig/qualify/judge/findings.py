@@ -52,6 +52,8 @@ def _defect(trial: TrialResult, replay: Replay | None, windows: list[WindowSeen]
     noun = "row" if sum(found[name] for name in trial.forbidden) == 1 else "rows"
     narrowed = replay if replay and replay.reproduced else None
     faults = narrowed.faults if narrowed else trial.suspects
+    if narrowed and trial.setup.format == 1:  # Its reason counts each time that they fired.
+        faults = [name for name in trial.suspects if name in narrowed.faults]
     # A defect that showed in mid-trial belongs to the last fault. One at the end may be any's.
     is_pinned = bool(narrowed) or trial.seen_early or len(faults) == 1 or not trial.complete
     last = _record_of(trial, faults[-1]) if faults else None
