@@ -101,9 +101,8 @@ class Pacer:
         if lag > _TOLERATED_LAG + 1.5 * usual_lag and not busy:  # A fault is holding it up.
             rate = min(rate, _TRICKLE)
         # It may need more input before it writes again.
-        if silence > max(_HUNGRY_SECONDS if self._lags else 1.5, 2 * cadence):
-            is_hungry = not busy and not self._is_slow
-            rate = self._most if is_hungry else max(rate, self._usual)
+        if not busy and silence > max(_HUNGRY_SECONDS if self._lags else 1.5, 2 * cadence):
+            rate = max(rate, self._usual) if self._is_slow else self._most
         return rate / 10 if lag > _LONGEST_LAG * max(1, self._most / 100) else rate
 
 
