@@ -7,14 +7,19 @@ from dataclasses import dataclass
 
 from rig.faults import Fault
 from rig.qualify.catalogue import families, family_name, family_of
-from rig.qualify.catalogue.family import Case
+from rig.qualify.catalogue.family import Case, Key
 from rig.qualify.explore.sitemap import SiteMap
 
 
 def plan(sites: SiteMap) -> Iterator[Case]:
     """Every family at every place. Those that find most bugs come first."""
     for family in families():
-        yield from family.cases(sites)
+        yield from (cases := list(family.cases(sites)))
+        places = {case.key.place for case in cases}
+        others = [site.name for site in sites if site.name not in places]
+        if any(site.name in places for site in sites):
+            why = "the family is not aimed at this kind of request"
+            yield from (Case(Key(family.name, name), why_not=why) for name in others)
 
 
 def repeats(cases: Sequence[Case], seed: int) -> Iterator[Case]:
