@@ -51,6 +51,7 @@ def run_page(result: Result) -> str:
             site_tables=sites.tables(result.coverage),
             site_totals=sites.totals(result.coverage),
             signs=sites.SIGNS,
+            by_places=sites.by_places,
             resources=sequence.resources,
             label=sequence.label,
             total=Tally(result.faults),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rig.qualify.record.history import Cell, Status
+from rig.qualify.record.history import Cell, Status, Uncovered
 
 SIGNS = {
     Status.DONE: "●",
@@ -39,10 +39,17 @@ def _table(title: str, cells: list[Cell]) -> Table:
     return Table(title, list(dict.fromkeys(cell.family for cell in cells)), rows)
 
 
+def by_places(gap: Uncovered) -> dict[tuple[str, ...], list[str]]:
+    """The families of a gap, grouped by the places at which they were left out."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for family, places in gap.aims.items():
+        groups.setdefault(tuple(places), []).append(family)
+    return groups
+
+
 def totals(cells: Sequence[Cell]) -> str:
-    sites, windows = (
-        {c.place for c in cells if "." in c.place and (".." in c.place) == w} for w in (False, True)
-    )
+    windows = {cell.place for cell in cells if ".." in cell.place}
+    sites = {cell.place for cell in cells if "." in cell.place} - windows
     counts = Counter(cell.status for cell in cells)
     cases = len(cells) - counts[Status.NOT_APPLICABLE]
     left = counts[Status.LEFT_OUT] + counts[Status.OTHER_SHARD]
