@@ -69,7 +69,7 @@ def test_a_pass_shows_coverage_recovery_and_gaps(show):
         ["sigterm", "the", "pipeline", "1", "2.0", "s", "2.0", "s"],
     ]
     assert page.inner_text("#coverage dt") == "left out"
-    assert page.inner_text("#coverage dd") == "zombie (at a.B, a.C), kill"
+    assert page.inner_text("#coverage dd") == "zombie (at a.B, a.C); kill"
 
 
 def test_the_timeline_puts_each_fault_at_its_time_and_links_to_its_proof(show):
@@ -97,7 +97,32 @@ def test_the_timeline_spans_the_input_and_shades_a_fault_until_its_recovery(show
     assert line["width"] > 0.8 * page.locator("svg").bounding_box()["width"]
 
 
-@pytest.mark.parametrize("make", [runs.failing, runs.full_of_markup, runs.cut_short])
+def test_each_arrow_of_a_diagram_ends_at_the_line_of_its_resource(show):
+    page = show(runs.explored)
+    assert page.locator(".finding").count() == 2
+    for label, resource in (("COMMIT/orders", "postgres"), ("OffsetCommit/input", "kafka")):
+        arrow = page.locator(f".lasting code:text-is('{label}')").bounding_box()
+        line = page.locator(f".sequence th:text-is('{resource}')").bounding_box()
+        assert arrow["x"] + arrow["width"] == pytest.approx(line["x"] + line["width"], abs=2)
+
+
+def test_the_table_of_sites_has_a_sign_and_a_reason_for_each_case(show):
+    page = show(runs.explored)
+    assert cells(page, "#sites tbody tr")[:2] == [[runs.ORDERS, "●"], [runs.OFFSETS, "!", "·"]]
+    assert "The fault strikes." in page.get_attribute("#sites .not_reached", "title")
+
+
+def test_a_users_text_stays_text_in_findings_and_sites(show):
+    page = show(runs.explored_with_markup)
+    assert page.locator("img").count() == 0
+    for part in ("#finding-1 dl", ".lasting", ".event", "#finding-1 pre", "#finding-2", "#sites"):
+        assert "<img src=x onerror=alert(1)></pre></svg>" in page.inner_text(part)
+    assert "\u202e" not in page.content()
+
+
+@pytest.mark.parametrize(
+    "make", [runs.failing, runs.full_of_markup, runs.cut_short, runs.explored_with_markup]
+)
 def test_a_page_fits_a_phone(show, make):
     page = show(make)
     page.set_viewport_size({"width": 375, "height": 700})
