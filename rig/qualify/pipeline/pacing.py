@@ -101,7 +101,11 @@ class Pacer:
         if lag > _TOLERATED_LAG + 1.5 * usual_lag and not busy:  # A fault is holding it up.
             rate = min(rate, _TRICKLE)
         # It may need more input before it writes again.
-        if not busy and silence > max(_HUNGRY_SECONDS if self._lags else 1.5, 2 * cadence):
+        usual_silence = max(_HUNGRY_SECONDS if self._lags else 1.5, 2 * cadence)
+        if slowed := self._slowed_at:  # It may be working through its lag without a request.
+            to_clear = (slowed.fed - slowed.reached) / max(self.best, 1)
+            usual_silence = max(usual_silence, min(2 * to_clear, _BACKLOG_SECONDS))
+        if not busy and silence > usual_silence:
             rate = max(rate, self._usual) if self._is_slow else self._most
         return rate / 10 if lag > _LONGEST_LAG * max(1, self._most / 100) else rate
 

@@ -19,6 +19,7 @@ class Paper:
     flush_rows: int = 1
     flush_seconds: float = 0
     held_back: int = 0
+    writes_at_the_end: bool = False
 
 
 def simulate(pipeline, flat_out):
@@ -38,7 +39,8 @@ def simulate(pipeline, flat_out):
         elif not taken and waiting > 0 and is_due:
             taken = min(waiting, pipeline.batch)
             ready_at = now + taken * pipeline.seconds_each
-        fed += TICK * pacer.rate(int(fed) - reached, silence, cadence, True, busy=bool(taken))
+        busy = bool(taken) and not pipeline.writes_at_the_end
+        fed += TICK * pacer.rate(int(fed) - reached, silence, cadence, True, busy)
     return [*commits, SECONDS], lags
 
 
@@ -49,6 +51,7 @@ def simulate(pipeline, flat_out):
         pytest.param(Paper(), 100, 1, id="prompt"),
         pytest.param(Paper(0.15, batch=1), 150, 5, id="slow, committing each"),
         pytest.param(Paper(0.15, batch=500), 300, DEADLINE / 2, id="slow, in batches"),
+        pytest.param(Paper(0.15, 500, writes_at_the_end=True), 300, DEADLINE / 2, id="slow, quiet"),
         pytest.param(Paper(flush_rows=100, flush_seconds=15), 300, 16, id="flushing"),
         pytest.param(Paper(flush_rows=10**6, flush_seconds=60), 3000, 61, id="checkpointing"),
         pytest.param(Paper(held_back=100), 300, 15, id="windows"),
