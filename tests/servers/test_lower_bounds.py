@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 pytestmark = pytest.mark.nightly
@@ -25,7 +26,7 @@ SELECTIONS = {
     "oracle": "tests/unit/oracle tests/report/test_command.py tests/report/test_progress.py",
     "servers": "tests/servers/test_users_urls.py tests/servers/test_passwords.py",
     "qualify": "tests/qualify/test_correct.py -k no_budget",
-    "recovery": "tests/qualification/test_two_phase_sink.py",
+    "recovery": "tests/qualification/test_two_phase_sink.py tests/qualify/test_readback.py",
 }
 UNPACK = """
 import asyncio, pathlib, platform, runpy, sys
@@ -66,7 +67,7 @@ def test_each_bound_is_a_version_that_can_be_installed(python):
     wanted = [*project["dependencies"], *rest]
     wanted += [line for extra in Requirement(own).extras for line in extras[extra]]
     bounds = {
-        requirement.name: Version(bound.version)
+        canonicalize_name(requirement.name): Version(bound.version)
         for requirement in map(Requirement, wanted)
         for bound in requirement.specifier
         if bound.operator == ">="
