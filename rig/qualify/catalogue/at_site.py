@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rig.qualify.pipeline.supervisor import Instance
 
 _SECONDS_AFTER_RECOVERY = 1.2
+_SECONDS_FOR_A_SLICE = 0.2
 _LEAST_PATIENCE = 2.5
 INCIDENTAL = "it is a usual request that happened to have less to write"
 
@@ -93,6 +94,10 @@ class AtSite(Family):
             nonlocal give_up_at
             if caught_up.reached():
                 give_up_at = min(give_up_at, self.wait.now() + self._patience())
+            # The site may come only for some rows of a file, so the rest of it gets its chance.
+            if self.wait.now() > give_up_at and self.period != 0 and pipeline.inflow.feed_more():
+                give_up_at = self.wait.now() + _SECONDS_FOR_A_SLICE
+                give_up_at += 0 if pipeline.inflow.left else self._patience()
             return self.triggered or self.wait.now() > give_up_at
 
         self.trial.await_progress(self.fault.target, Goal(hit_or_hopeless, caught_up.progress))

@@ -57,10 +57,19 @@ class Inflow:
 
     def burst(self) -> None:
         """Put input on its way now."""
-        self.feeder.burst(min(10, max(1, (self._job.size or 200) // 20)))
+        size = self._job.size
+        self.feeder.burst(min(10, max(1, size // 20)) if size else self.pacer.burst)
         if self._bursts % _BURSTS_PER_ABORT == 0:
             self._abort()
         self._bursts += 1
+
+    def feed_more(self) -> bool:
+        """Put a tenth of a file on its way, up to its last row. Return whether any was left."""
+        if not (size := self._job.size) or self.count >= size - 1:
+            return False
+        self.feeder.limit = size - 1
+        self.feeder.burst(max(1, size // 10))
+        return True
 
     def load_backlog(self) -> None:
         self.feeder.burst(self._job.size or self.pacer.backlog)

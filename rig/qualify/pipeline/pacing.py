@@ -9,6 +9,7 @@ _USUAL_RATE = 20.0
 _LEAST_RATE = 0.5
 _TRICKLE = 4.0
 _PROMPT_SECONDS = 0.4
+_BURST = 10
 _SMALL_LAG = 5
 _TOLERATED_LAG = 25
 _LONGEST_LAG = 1000
@@ -27,11 +28,15 @@ class _Moment(NamedTuple):
 class Pacer:
     """Paces an endless input by how far the output lags, counted in events.
 
-    A lag alone says little, since a window or a batch holds events back at any rate. So the input
-    slows when the lag grows, and stays slow only for as long as that makes the lag shrink.
+    A lag alone says little, since a window or a batch holds events back at any rate. So when the
+    lag is large, the input pauses. A slow pipeline then works it off. One that falls silent was
+    waiting for more, and is allowed that lag from then on.
     """
 
-    def __init__(self, most: float, best: float = 0, fell_behind: bool = False) -> None:
+    def __init__(
+        self, most: float, best: float = 0, fell_behind: bool = False, held_back: int = 0
+    ) -> None:
+        """`held_back` is how many events even a prompt pipeline must keep waiting."""
         self._most = most
         self.best, self.fell_behind = best, fell_behind
         """The highest throughput so far, and whether it has ever been given more than that."""
@@ -41,13 +46,18 @@ class Pacer:
         self._advances: deque[_Moment] = deque()
         self._lags: deque[int] = deque(maxlen=5)
         """The lag just before each of the last advances."""
-        self._slowed_at: _Moment | None = None
+        self._allowed_lag = self._least_allowed = float(_TOLERATED_LAG + held_back)
+        self._paused: _Moment | None = None
 
     @property
     def backlog(self) -> int:
         """The size of a large backlog that it can still clear in good time."""
         usual = int(_USUAL_BACKLOG * max(1, self._most / 100))
         return int(self.best * _BACKLOG_SECONDS) if self._is_slow else usual
+
+    @property
+    def burst(self) -> int:
+        return max(2, int(self.best / 2)) if self._is_slow and self.best < _BURST else _BURST
 
     @property
     def _is_slow(self) -> bool:
@@ -72,41 +82,41 @@ class Pacer:
         advances.append(moment)
 
     def _adjust(self, earlier: _Moment, last: _Moment, now: _Moment, flat_out: bool) -> None:
-        seconds = now.at - earlier.at
         done, given = now.reached - earlier.reached, now.fed - earlier.fed
-        throughput, lag = done / max(seconds, 0.5), now.fed - now.reached
+        throughput, lag = done / max(now.at - earlier.at, 0.5), now.fed - now.reached
         self.best = max(self.best, throughput)
-        is_behind = lag > max(_TOLERATED_LAG, throughput / 2)
-        if slowed := self._slowed_at:
-            if lag > _SMALL_LAG and now.at - slowed.at < 1:
-                return
-            is_draining = now.reached - slowed.reached > 1.3 * (now.fed - slowed.fed)
-            self.fell_behind |= is_draining and lag > _SMALL_LAG
-            self._slowed_at = now if is_draining and lag > _SMALL_LAG else None
-            if not self._slowed_at:
-                self._rate = min(self._usual, 2 * self._rate) if is_draining else self._usual
-        elif is_behind and done < 0.7 * given:
-            self._rate, self._slowed_at = min(self._rate, max(_LEAST_RATE, throughput / 2)), now
+        if paused := self._paused:
+            if now.at - paused.at >= 1 and now.reached - paused.reached > _SMALL_LAG:
+                self.fell_behind = True
+                self._rate = min(self._rate, max(_LEAST_RATE, throughput / 2))
+            if lag <= _SMALL_LAG:
+                self._paused, self._allowed_lag = None, self._least_allowed
+        elif lag > max(self._allowed_lag, throughput / 2):
+            self._paused = now
         elif not flat_out and now.at - last.at < _PROMPT_SECONDS and self._rate >= self._usual:
             self._rate = max(self._usual, self._rate * 0.7)
         elif done >= 0.9 * given or lag <= _SMALL_LAG:
-            self._rate = min(self._most, 1.5 * self._rate)
+            most = self.best * (1.2 if flat_out else 0.6) if self._is_slow else self._most
+            self._rate = max(_LEAST_RATE, min(self._most, most, 1.5 * self._rate))
 
     def rate(self, lag: int, silence: float, cadence: float, working: bool, busy: bool) -> float:
         """`silence` is the seconds since its last output. If `busy`, it is writing something."""
-        usual_lag = statistics.median(self._lags) if self._lags else _LONGEST_LAG
         if not working:
             return self._rate if lag < _TOLERATED_LAG else 0
+        if self._paused:
+            to_clear = lag / max(self.best, 1)
+            if silence < max(1, 2 * cadence, min(2 * to_clear, _BACKLOG_SECONDS)):
+                return 0
+            if busy and silence < _BACKLOG_SECONDS:
+                return 0
+            self._paused, self._allowed_lag = None, _TOLERATED_LAG + 1.5 * lag
         rate = self._rate
+        usual_lag = statistics.median(self._lags) if self._lags else _LONGEST_LAG
         if lag > _TOLERATED_LAG + 1.5 * usual_lag and not busy:  # A fault is holding it up.
             rate = min(rate, _TRICKLE)
         # It may need more input before it writes again.
-        usual_silence = max(_HUNGRY_SECONDS if self._lags else 1.5, 2 * cadence)
-        if slowed := self._slowed_at:  # It may be working through its lag without a request.
-            to_clear = (slowed.fed - slowed.reached) / max(self.best, 1)
-            usual_silence = max(usual_silence, min(2 * to_clear, _BACKLOG_SECONDS))
-        if not busy and silence > usual_silence:
-            rate = max(rate, self._usual) if self._is_slow else self._most
+        if not busy and silence > max(_HUNGRY_SECONDS if self._lags else 1.5, 2 * cadence):
+            rate = max(rate, min(self._usual, self.best)) if self._is_slow else self._most
         return rate / 10 if lag > _LONGEST_LAG * max(1, self._most / 100) else rate
 
 

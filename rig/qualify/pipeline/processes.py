@@ -39,6 +39,8 @@ class Processes:
         self.start_seconds = 0.0
         """The longest that one has taken from its start to its first input."""
         self.was_given_input = False
+        self.exited_unprovoked: int | None = None
+        """The code with which one has ended although no fault had struck."""
         self._noted: set[tuple[int, int]] = set()
 
     def are_reading(self) -> bool:
@@ -111,6 +113,8 @@ class Processes:
         text = f"It ended with code {launch.exit_code}."
         instance.log.remark(text)
         self._traffic.mark(text, launch.number)
+        if not launch.signalled and self._traffic.lead in ("", "start"):
+            self.exited_unprovoked = launch.exit_code
         if launch.exit_code != -signal.SIGKILL:
             self.resumption.doubt()
 

@@ -58,7 +58,7 @@ class Pipeline(Subject):
         self.check = OutputCheck(stage.output, job, folder, judged)
         self.watch = self.check.watch
         feeder = cleanup.enter_context(Feeder(stage.input, job.messages))
-        pacer = Pacer(spec.rate, known.rate, known.fell_behind)
+        pacer = Pacer(spec.rate, known.rate, known.fell_behind, job.held_back)
         aborts = judged and ABORTED_INPUT not in spec.skip
         self.inflow = Inflow(spec, job, feeder, pacer, self.check, self.traffic, aborts)
         logs = (Log(folder.logs / f"instance-{n}.log", redact) for n in range(spec.instances))
@@ -169,7 +169,8 @@ class Pipeline(Subject):
             has_last_rows = not self.watch.rows.keys().isdisjoint(self.job.last_identities)
             return self.watch.advances > advances and has_last_rows
 
-        return Goal(reached, lambda: self.watch.advances)
+        # One that rewrites its rows for ever is not making progress.
+        return Goal(reached, lambda: min(self.watch.advances - advances, 2 * self.inflow.count))
 
     def stop(self, settle: bool) -> None:
         if settle:
@@ -208,6 +209,9 @@ class Pipeline(Subject):
         for disk in filter(None, (instance.disk for instance in self.instances)):
             for blind_spot in disk.blind_spots:
                 folder.record(Note(blind_spot))
+        if (code := self.processes.exited_unprovoked) is not None:
+            text = f"It ended by itself with code {code} between faults, and was started again."
+            folder.record(Note(text))
         if self.traffic.overflowed:
             text = "The pipeline has too many sites to map: its names hold values that do not fold."
             folder.record(Problem(folder.now(), Verdict.INCONCLUSIVE, text))

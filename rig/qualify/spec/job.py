@@ -29,6 +29,8 @@ class Job(ABC):
     """For a file, the output of a run without faults."""
     last_identities: Sequence[bytes] = ()
     """For a file, the identities of the rows that a run without faults wrote last."""
+    held_back = 0
+    """About how many events wait for later ones before they have a row, as in a window."""
     flush_delay = 0.0
     """For a file, how many seconds the pipeline was seen to keep a partial batch."""
     values: Collection[str] = ()
@@ -71,6 +73,8 @@ class WorkloadJob(Job):
         drift = 3 if workload.updates else 0
         self.feed = Feed(seed, accounts=12, step_ms=250, idle_stretch=100, drift=drift)
         self.partitions = self.feed.partitions
+        if workload.revises and not workload.updates:
+            self.held_back = self.feed.idle_stretch
 
     def messages(self, start: int, stop: int) -> Iterable[Message]:
         return map(self._message, self.feed.events(start, stop))
