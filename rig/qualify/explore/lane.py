@@ -25,6 +25,9 @@ from rig.servers.gate import Gate
 from rig.servers.pool import PoolAddress
 from rig.verdict import Verdict
 
+CANCEL_SECONDS = 60
+"""How long a cancelled trial may take to end and tidy up, before it is killed."""
+
 Conductor: TypeAlias = Callable[["Lane"], object]
 """Runs a trial of some kind of subject. What it returns goes back to the run."""
 

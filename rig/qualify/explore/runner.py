@@ -10,7 +10,7 @@ from typing import cast
 
 import psutil
 
-from rig.qualify.explore.lane import Done, Signal
+from rig.qualify.explore.lane import CANCEL_SECONDS, Done, Signal
 from rig.qualify.explore.lanes import Lanes
 from rig.qualify.explore.sitemap import SiteMap
 from rig.qualify.judge.trial import TrialResult
@@ -213,7 +213,8 @@ class Runner:
 
     def _drain(self) -> None:
         """Let cancelled trials write down what they have seen."""
-        while self.running:
+        deadline = self.now() + CANCEL_SECONDS
+        while self.running and self.now() < deadline:
             for number, message in self._lanes.messages(_POLL_SECONDS):
                 if isinstance(message, Done):
                     del self.running[number]

@@ -9,9 +9,11 @@ import importlib
 import os
 import pickle
 import shutil
+import signal
 import socket
 import sys
 import tempfile
+import time
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -19,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from rig.faults import marks
-from rig.qualify.explore.lane import Common, Lane
+from rig.qualify.explore.lane import CANCEL_SECONDS, Common, Lane
 
 _REAP_SECONDS = 0.2
 
@@ -53,6 +55,12 @@ def main(descriptor: str) -> None:
     finally:
         control.close()
         line.close()
+        deadline = time.monotonic() + CANCEL_SECONDS
+        while trials and time.monotonic() < deadline:
+            time.sleep(0.01)
+            _reap(trials, os.WNOHANG)
+        for pid in trials:
+            os.kill(pid, signal.SIGKILL)
         _reap(trials, 0)
         shutil.rmtree(root, ignore_errors=True)
 

@@ -24,7 +24,13 @@ class Paper:
 
 def simulate(pipeline, flat_out):
     """Return the times of its commits, and the lag before each."""
-    pacer, fed, reached, commits, lags = Pacer(100, held_back=pipeline.held_back), 10.0, 0, [0.0], []
+    pacer, fed, reached, commits, lags = (
+        Pacer(100, held_back=pipeline.held_back),
+        10.0,
+        0,
+        [0.0],
+        [],
+    )
     taken, ready_at, cadence = 0, 0.0, 0.0
     pacer.resume(0, 0, 10)
     for now in (tick * TICK for tick in range(int(SECONDS / TICK))):
