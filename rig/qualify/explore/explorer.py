@@ -153,7 +153,9 @@ class Explorer(Director):
                 return self._assign(choice[1])
         if self._is_last_chance_to_resume(trial, free):
             self._probed, self._cases[trial.number] = True, _PROBE
-            return self._assign(self._quick_crash() or Fault("", "kill"))
+            kill = Fault("", "kill")
+            is_unwanted = self._goals.scope.objection(_PROBE, kill)
+            return self._assign((self._quick_crash() if is_unwanted else None) or kill)
         if self._should_wait(trial, free):
             return None
         if trial.number == self._watcher and not trial.records and (crash := self._quick_crash()):
