@@ -51,9 +51,9 @@ class LineSweep(Sweep):
 
     def _try_all(self, phase: str, cycle: Cycle) -> None:
         for fault in self._lines:
-            self._try(phase, cycle, fault)
+            fired = self._try(phase, cycle, fault)
             # Which branch runs may depend on a hash, or on the clock.
-            self._note_outcome(fault.target, must_recur=False)
+            self._note_outcome(fault.target, fired, must_recur=False)
 
     def _named(self, text: str) -> Fault | None:
         return next((fault for fault in self._lines if str(fault) == text), None)

@@ -44,6 +44,9 @@ def widen(run: CleanRun, request: Request, missed: Fault, seen: Iterable[Request
     regrouped = request.site not in sites and touched.issuperset(request.touches.split("+"))
     if missed.target != request.name and (renamed or regrouped):
         return _counted(run, request, replace(missed, target=request.name, after=""))
+    if missed.nth != 1 and request.site in sites:
+        # How often the site is reached depends on the clock.
+        return replace(missed, nth=1)
     return None
 
 
@@ -60,8 +63,14 @@ def each_site(requests: Sequence[Request]) -> list[Request]:
     return first_and_last(requests, lambda request: request.site, first=1)
 
 
-def last_request(requests: Sequence[Request]) -> list[Request]:
-    return list(requests[-1:])
+def last_requests(requests: Sequence[Request]) -> list[Request]:
+    """Keep the last request. It may be a heartbeat, so keep the last of another connection too."""
+    others = [
+        request
+        for request in requests
+        if request.connection != requests[-1].connection and request.site != requests[-1].site
+    ]
+    return [*others[-1:], *requests[-1:]]
 
 
 def first_and_last(steps: Iterable[_T], kind: Callable[[_T], object], first: int) -> list[_T]:

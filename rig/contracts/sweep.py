@@ -86,10 +86,10 @@ class Sweep(ABC):
             self.trial.cases_run += self._fired
         return self._fired
 
-    def _note_outcome(self, step: str, must_recur: bool) -> None:
+    def _note_outcome(self, step: str, fired: bool, must_recur: bool) -> None:
         # A client that batches by the clock may not repeat its nth request, so any one will do.
-        if self._fired or must_recur:
-            self._reached[step] = self._reached.get(step, False) or self._fired
+        if fired or must_recur:
+            self._reached[step] = self._reached.get(step, False) or fired
 
     def _clear_proxies(self) -> None:
         for proxy in self.trial.proxies:

@@ -1,5 +1,6 @@
 """Sweeps whose faults hit the requests that pass through a proxy."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -68,6 +69,7 @@ class WireSweep(Sweep):
 
     def _try_all(self, phase: str, cycle: Cycle) -> None:
         clean = self._clean
+        fired: dict[Fault, bool] = {}
         for action in self._actions:
             wanted = filter(self._wanted, clean.requests)
             requests = self._sample([each for each in wanted if each.allows(_on_the_wire(action))])
@@ -75,9 +77,15 @@ class WireSweep(Sweep):
             self.trial.cases_pruned += len(requests) - len(distinct)
             for request in distinct:
                 fault: Fault | None = planning.aim(clean, request, action)
-                while fault and not self._try(phase, cycle, fault):
-                    fault = planning.widen(clean, request, fault, self._seen)
-                self._note_outcome(f"{action}:{request.site}", must_recur=not request.background)
+                while fault and fault not in fired:
+                    fired[fault] = self._try(phase, cycle, fault)
+                    if not fired[fault]:
+                        fault = planning.widen(clean, request, fault, self._seen)
+                self._note_outcome(
+                    f"{action}:{request.site}",
+                    fired=fault is not None and fired[fault],
+                    must_recur=not request.background,
+                )
 
     def _named(self, text: str) -> Fault | None:
         try:
@@ -85,7 +93,7 @@ class WireSweep(Sweep):
         except ValueError:
             return None
         names = {request.name for request in self._clean.requests}
-        known = fault.action in self._actions and fault.target.partition("/")[0] in names
+        known = fault.action in self._actions and re.split("[/%]", fault.target)[0] in names
         return fault if known and not fault.lead else None
 
     @contextmanager

@@ -16,7 +16,7 @@ from rig.contracts.histories import Explorer, History
 from rig.contracts.launcher import ConnectorFailed, Instance
 from rig.contracts.line_sweep import PageSweep
 from rig.contracts.outputs import Output
-from rig.contracts.planning import each_site, last_request
+from rig.contracts.planning import each_site, last_requests
 from rig.contracts.sink_driver import ENDINGS, SinkDriver
 from rig.contracts.subjects import SinkSubject
 from rig.contracts.suite import check
@@ -174,7 +174,7 @@ class WriterChecks(AimedChecks):
             self._conclude(writer)
 
         self.trial.patience = self.stall
-        WireSweep(self.trial, ["hold"], a_change, last_request).run({"run": run})
+        WireSweep(self.trial, ["hold"], a_change, last_requests).run({"run": run})
 
     @check()
     def test_full_disk(self, sink: SinkDriver) -> None:

@@ -1,6 +1,15 @@
 import pytest
 
-from rig.contracts.planning import CleanRun, aim, each_site, each_window, hits, prune, widen
+from rig.contracts.planning import (
+    CleanRun,
+    aim,
+    each_site,
+    each_window,
+    hits,
+    last_requests,
+    prune,
+    widen,
+)
 from rig.faults import Fault
 from rig.faults.wire import Request, Role
 from rig.faults.wire.sequence import Sequence
@@ -82,3 +91,18 @@ def test_aim_widens_if_the_same_tables_come_in_other_batches():
     missed = aim(clean, request := clean.requests[1], "error")
     seen = record("ADD/a+b ADD/a+b").requests
     assert str(widen(clean, request, missed, seen)) == "error:db.ADD@2"
+
+
+def test_aim_falls_back_on_the_first_if_a_site_comes_less_often():
+    clean = record("PUT/a PUT/a PUT/a")
+    missed = aim(clean, request := clean.requests[2], "hold")
+    assert widen(clean, request, missed, record("PUT/a PUT/a").requests) == Fault(
+        request.site, "hold"
+    )
+
+
+def test_heartbeat_does_not_stand_in_for_the_last_request():
+    run = record("PUT/rows! PUT/rows! 2PUT/lease! 2PUT/lease!")
+    assert numbers(last_requests(run.requests)) == [2, 4]
+    assert numbers(last_requests(run.requests[:2])) == [2]
+    assert last_requests([]) == []
