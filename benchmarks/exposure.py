@@ -1,98 +1,129 @@
 """Time to the first FAIL on subtly wrong pipelines: aimed faults beside random SIGKILLs.
 
-Both get the same input, supervisor, reader and judge, and are timed from the pipeline's first start
-to the end of the run. Every flaw here is one that a SIGKILL can expose. The random killer strikes
+Both get the same input, supervisor, reader and judge, and are timed from the start of the first
+trial to the end of the run. SIGKILLs can expose every flaw here. The random killer strikes
 within one batch interval of the first output after each restart, which is as often as it can while
 the pipeline still makes progress. A run that finds nothing by the cap counts as the cap, so a ratio
 that rests on such runs is a lower bound.
 """
 
-import os
-import random
+import json
 import statistics
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 
-from rig.qualify.options import Options
-from rig.qualify.session import Session, prepare
-
-from rig.qualify import phases
+from rig.faults import Fault
+from rig.qualify.api import open_run, prepare, qualify
+from rig.qualify.catalogue.processes import Kill
+from rig.qualify.explore.runner import cores
+from rig.qualify.explore.scripts import Script
+from rig.qualify.pipeline.subject import Pipeline
+from rig.qualify.spec.job import Job
+from rig.qualify.spec.spec import Spec
+from rig.qualify.trial.loop import Trial
+from rig.qualify.trial.orders import FixedOrders
 from rig.servers import Pool
 from tests.qualify.support import example, pipeline
 
 CAP_SECONDS = 60
 SEEDS = (1, 2, 3)
 BATCH_SECONDS = 0.1
+TOTALS = {"to": "redis", "workload": "running-total", "claim": "effectively-once"}
 SUBJECTS = {
-    "offsets-last": ("postgres", "copy"),
-    "offsets-first": ("postgres", "copy"),
-    "two-transactions": ("postgres", "copy"),
-    "state-in-a-file": ("postgres", "running-total"),
-    "offsets-outside-multi": ("redis", "copy"),
-    "offsets-outside-transaction": ("kafka", "copy"),
+    "offsets-last": (example("wrong"), {}),
+    "offsets-first": (pipeline("flawed", "offsets-first"), {}),
+    "two-transactions": (pipeline("flawed", "two-transactions"), {}),
+    "state-in-a-file": (pipeline("flawed", "state-in-a-file"), {"workload": "running-total"}),
+    "offsets-outside-multi": (pipeline("flawed", "offsets-outside-multi"), {"to": "redis"}),
+    "offsets-outside-transaction": (
+        pipeline("flawed", "offsets-outside-transaction"),
+        {"to": "kafka"},
+    ),
+    "behind-a-heartbeat": (pipeline("hidden", "behind-a-heartbeat"), {"to": "mysql"}),
+    "inside-selects": (pipeline("hidden", "inside-selects"), {}),
+    "third-of-a-kind": (pipeline("hidden", "third-of-a-kind"), TOTALS),
+    "careless-recovery": (pipeline("hidden", "careless-recovery"), {"to": "redis"}),
+    "two-renames": (pipeline("hidden", "two-renames"), TOTALS),
 }
 
 
-class RandomKills(Session):
-    kills = 0
+class RandomKill(Kill):
+    name, subjects = "random-kill", ()
 
-    def disturb(self, trial):
-        chance, deadline = random.Random(trial.options.seed), time.monotonic() + CAP_SECONDS
-        [instance] = trial.supervisor.instances
-        trial.flowing = True
-        phases.start(trial)
-        while not trial.broken and time.monotonic() < deadline:
-            time.sleep(chance.uniform(0, BATCH_SECONDS))
-            instance.launch.kill()
-            self.kills += 1
-            trial.look()
-            before = trial.watch.advances
-            trial.insist(lambda: instance.up and trial.watch.advances > before)  # noqa: B023
-            phases.await_stragglers(trial)
+    def strike(self):
+        time.sleep(self.trial.chance.uniform(0, BATCH_SECONDS))
+        self.at_risk = True
+        self.kill(self.choose_victim())
+        return "killed at a random moment"
 
 
-def measure(task):
-    name, seed, aimed, directory, owner = task
-    store, workload = SUBJECTS[name]
-    command = example("wrong") if name == "offsets-last" else pipeline("flawed", name)
-    pool = Pool(directory=directory, owner_pid=owner)
+@dataclass
+class RandomKills:
+    spec: Spec
+    job: Job
+
+    def __call__(self, lane):
+        def faults():
+            while time.monotonic() < deadline:
+                yield Fault("", RandomKill.name)
+
+        deadline = time.monotonic() + CAP_SECONDS
+        subject = Pipeline(self.spec, self.job, lane.servers(self.spec.resources), lane, True)
+        Trial(subject, lane.folder, FixedOrders(faults()), lane.order.limits).run()
+
+
+def kill_at_random(command, pool, **options):
+    spec = Spec(command=command, **options)
+    job = prepare(spec, pool)
+
+    def work():
+        run.share(RandomKills(spec, job))
+        run.play(Script())
+
+    with open_run(spec, job, pool) as run:
+        return run.conduct(work)
+
+
+def measure(name, seed, side, pool):
+    command, options = SUBJECTS[name]
     with tempfile.TemporaryDirectory() as folder:
-        limits = {"budget": CAP_SECONDS, "settle": 1, "seed": seed, "folder": Path(folder, "run")}
-        options = Options(command=command, workload=workload, to=store, **limits)
-        session = (Session if aimed else RandomKills)(options, *prepare(options, pool), pool, None)
-        result = session.run().result
+        usual = {"workload": "copy", "to": "postgres", "settle": 1, "narrow": False}
+        options = usual | options | {"seed": seed, "folder": Path(folder, "run")}
+        result = (qualify if side == "aimed" else kill_at_random)(command, pool=pool, **options)
+        history = Path(result.folder, "trials/1/history.jsonl").read_bytes().splitlines()
     if result.problems:
         raise RuntimeError(str(result))
-    started = next(phase.at for phase in result.phases if phase.name == "starting the pipeline")
+    seconds = result.duration - json.loads(history[0])["at"]
     return {
         "found": bool(result.forbidden),
-        "seconds": round(result.duration - started, 1) if result.forbidden else CAP_SECONDS,
-        "faults": len(result.faults) if aimed else session.kills,
+        "seconds": round(seconds, 1) if result.forbidden else CAP_SECONDS,
+        "faults": len(result.faults),
     }
 
 
 def run():
-    with Pool() as pool, ProcessPoolExecutor(2, get_context("spawn")) as workers:
-        for store in {"kafka", *(store for store, _ in SUBJECTS.values())}:
+    runs = {}
+    with Pool() as pool:
+        for store in ("kafka", "postgres", "mysql", "redis"):
             pool.server(store)
-        cases = [(name, *rest) for *rest, name in product(SEEDS, (True, False), SUBJECTS)]
-        tasks = [(*case, pool.directory, os.getpid()) for case in cases]
-        runs = {}
-        for case, measured in zip(cases, workers.map(measure, tasks), strict=True):
-            print(*case, measured, file=sys.stderr, flush=True)
-            runs[case] = measured
+
+        def record(case):
+            runs[case] = measure(*case, Pool.join(pool.address))
+            print(*case, runs[case], file=sys.stderr, flush=True)
+
+        # An aimed run fills the machine by itself. A random one keeps about a core busy.
+        for side, at_once in (("aimed", 1), ("random", cores())):
+            with ThreadPoolExecutor(at_once) as threads:
+                list(threads.map(record, product(SUBJECTS, SEEDS, [side])))
     for label, names in [*((name, [name]) for name in SUBJECTS), ("all", SUBJECTS)]:
-        sides = {
-            side: [runs[name, seed, side == "aimed"] for name, seed in product(names, SEEDS)]
-            for side in ("aimed", "random")
-        }
         figures = {"cap_seconds": CAP_SECONDS}
-        for side, measured in sides.items():
+        for side in ("aimed", "random"):
+            measured = [runs[name, seed, side] for name, seed in product(names, SEEDS)]
             figures[f"{side}_median_seconds"] = statistics.median(m["seconds"] for m in measured)
             figures[f"{side}_never_found"] = sum(not m["found"] for m in measured)
             figures[f"{side}_faults"] = sum(m["faults"] for m in measured)

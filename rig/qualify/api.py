@@ -3,8 +3,8 @@
 import shlex
 import shutil
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -39,12 +39,17 @@ def qualify(
     spec = Spec(command=command, **options)
     with nullcontext(pool) if pool else Pool(spec.servers) as servers:
         job = prepare(spec, servers)
-        path = Path(spec.folder) if spec.folder else None
-        folder = RunFolder.create(path, _setup(spec, job, servers), listener)
-        with Lanes(_modules(spec)) as lanes:
-            limits = Limits(spec.deadline, stalls_are_known="stall" in spec.allow)
-            run = Run(folder, servers, lanes, SiteMap(_layout(spec, servers)), limits, spec.lanes)
+        with open_run(spec, job, servers, listener) as run:
             return run.conduct(Qualification(spec, job, run).work)
+
+
+@contextmanager
+def open_run(spec: Spec, job: Job, pool: Pool, listener: Listener | None = None) -> Iterator[Run]:
+    path = Path(spec.folder) if spec.folder else None
+    folder = RunFolder.create(path, _setup(spec, job, pool), listener)
+    with Lanes(_modules(spec)) as lanes:
+        limits = Limits(spec.deadline, stalls_are_known="stall" in spec.allow)
+        yield Run(folder, pool, lanes, SiteMap(_layout(spec, pool)), limits, spec.lanes)
 
 
 def prepare(spec: Spec, pool: Pool) -> Job:

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-QUICK = {"budget": 0, "settle": 0.5, "seed": 1}
+QUICK = {"budget": 0, "settle": 0.5, "seed": 1, "outage": 3}
 """Only the faults that every run has. The deadline stays at its default, for a loaded machine."""
 
 

@@ -61,7 +61,7 @@ def test_the_right_example_passes_with_default_settings(qualify):
 
 def test_every_family_of_faults_fires_and_is_survived(quickly, request):
     at_a_commit = "kill-after kill-before error drop-reply drop-request reset outage late hold"
-    at_a_commit += " latency black-hole zombie"
+    at_a_commit += " latency black-hole zombie keep-refusing"
     faults = [f"{family}:redis.EXEC" for family in at_a_commit.split()]
     # In mid-transaction, with the rest sent behind it.
     faults += ["stall-kill:redis.XADD", "kill", "sigterm", "idle-restart", "wipe-state"]
@@ -78,7 +78,15 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
     # The others need another store, a disk, several instances or a flaw, and have their own tests.
     absent = {family.name for family in families()} - {fault.kind for fault in result.faults}
     assert absent - {"server-pause", "server-restart"} == {
-        *("transient-error", "error-after", "short-write", "rebalance", "late-kill", "kill-between")
+        *(
+            "transient-error",
+            "keep-conflicting",
+            "error-after",
+            "short-write",
+            "rebalance",
+            "late-kill",
+            "kill-between",
+        )
     }
 
 

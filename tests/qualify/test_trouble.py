@@ -1,7 +1,9 @@
 """When the rig or its servers are in trouble, the verdict says so and nothing is left behind."""
 
 import signal
+import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -38,6 +40,22 @@ def test_after_ctrl_c_the_folder_is_judged_again_offline(start_rig):
     rig.start("report", rig.folder, "--json", "result.json")
     assert rig.wait() == 3
     assert rig.result == first
+
+
+def test_a_second_ctrl_c_leaves_no_temporary_folder(start_rig, tmp_path):
+    rig = start_rig("redis")
+    (scratch := tmp_path / "tmp").mkdir()
+    rig.environment["TMPDIR"] = str(scratch)
+    rig.qualify(f"{COPY} --budget 10m", pipeline("unruly", "copy"))
+    rig.await_phase("injecting")
+    assert list(scratch.iterdir())
+    while rig.process.poll() is None and "INCONCLUSIVE" not in rig.printed:
+        rig.process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            rig.process.wait(0.02)
+    rig.wait()
+    assert "The run was interrupted" in rig.printed
+    assert list(scratch.iterdir()) == []
 
 
 def is_frozen(process):

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from rig.faults import Fault
 from rig.oracle import BadInput
-from rig.qualify.catalogue import crashes, network, processes, recovery, servers
+from rig.qualify.catalogue import crashes, network, outages, processes, recovery, servers
 from rig.qualify.catalogue.family import Aim, Family
 
-__all__ = ["crashes", "network", "processes", "recovery", "servers"]
+__all__ = ["crashes", "network", "outages", "processes", "recovery", "servers"]
 
 
 def families(subject: str = "pipeline") -> list[type[Family]]:

@@ -60,7 +60,7 @@ class AtSite(Family):
 
     def arm(self) -> None:
         self._armed_at, self._count, self._lock = time.time(), 0, Lock()
-        self._armed: list[tuple[Instance, WireFault]] = []
+        self.armed: list[tuple[Instance, WireFault]] = []
         for instance in self.pipeline.instances:
             if not (tap := instance.taps.get(self.fault.resource)):
                 raise BadInput(
@@ -73,14 +73,14 @@ class AtSite(Family):
                 )
             except ValueError as error:
                 raise BadInput(str(error)) from error
-            self._armed.append((instance, wire))
+            self.armed.append((instance, wire))
 
     def strike(self) -> str:
         self.await_request()
         return self.await_proof()
 
     def cancel(self) -> None:
-        for _, wire in getattr(self, "_armed", ()):
+        for _, wire in getattr(self, "armed", ()):
             wire.cancel()
 
     def await_request(self) -> None:
@@ -106,7 +106,7 @@ class AtSite(Family):
         if not self.triggered:
             pipeline.check_route(self._armed_at)
             raise NotReached(f"it worked on without sending {self.fault.target}")
-        self.wire = next(wire for instance, wire in self._armed if instance is self.instance)
+        self.wire = next(wire for instance, wire in self.armed if instance is self.instance)
 
     def await_proof(self) -> str:
         if not self.wait.until("proof", lambda: self.wire.decided, 60, to_the_end=True):

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from threading import Timer
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from rig.faults.processes import FaultNotProven
 from rig.faults.wire import Action
@@ -53,37 +53,30 @@ class Reset(AtSite):
     name, rank, action = "reset", 60, Action.RESET
 
 
-class _Lasting(AtSite):
-    lasts: ClassVar[float] = BRIEF_SECONDS
-
+class _Brief(AtSite):
     def strike(self) -> str:
         proof = super().strike()
         # By a timer, so that it ends on time even while a second fault is striking.
-        timer = Timer(self.lasts, self.wire.released.set)
+        timer = Timer(BRIEF_SECONDS, self.wire.released.set)
         timer.daemon = True
         timer.start()
         return proof
 
     def heal(self) -> None:
-        self.wait.until(f"the end of {self.fault}", self.wire.released.is_set, self.lasts)
+        self.wait.until(f"the end of {self.fault}", self.wire.released.is_set, BRIEF_SECONDS)
         self.wire.released.set()
 
 
-class Outage(_Lasting):
-    name, rank, action = "outage", 32, Action.OUTAGE
-    lasts = 3.0  # Enough for a few retries to run out.
-
-
-class Hold(_Lasting):
+class Hold(_Brief):
     name, rank, action = "hold", 61, Action.HOLD
 
 
-class Latency(_Lasting):
+class Latency(_Brief):
     name, rank, action = "latency", 62, Action.LATENCY
     seconds = 0.1
 
 
-class BlackHole(_Lasting):
+class BlackHole(_Brief):
     name, rank, action = "black-hole", 63, Action.BLACK_HOLE
 
 

@@ -109,6 +109,10 @@ class SiteMap:
     def is_output(self, site: Site) -> bool:
         return site.resource == self.layout.output
 
+    def _is_new_overtaking(self, lead: str) -> bool:
+        # Rows that are late after a late kill are the same ones again.
+        return lead not in self.overtaking and "late-kill" not in lead
+
     def _rank(self, site: Site) -> tuple[bool, ...]:
         return not site.steady, not site.lasting, not site.writes_rows, not self.is_output(site)
 
@@ -128,7 +132,7 @@ class SiteMap:
                 gap = self._gaps.setdefault(window, Gap(window=window))
                 gap.add_lead(entry.lead)
                 gap.one_connection |= entry.one_connection
-            case Overtaken(at_the_end=False) if entry.lead not in self.overtaking:
+            case Overtaken(at_the_end=False) if self._is_new_overtaking(entry.lead):
                 self.overtaking.append(entry.lead)
             case _:
                 return False

@@ -8,7 +8,7 @@ from typing import Self
 
 from rig.adapters._input import BaseInput, Message
 
-_TICK_SECONDS = 0.02
+_TICK_SECONDS = 0.04
 
 
 class Feeder:

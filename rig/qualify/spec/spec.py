@@ -67,6 +67,7 @@ class Spec:
     watch: float = option(
         15, FAULTS, "TIME", "the least time for which one copy runs undisturbed", False
     )
+    outage: float = option(12, FAULTS, "TIME", "how long the output's store goes on failing")
     rate: float = option(100, FAULTS, "N", "the most events a second")
     seed: int = option(
         lambda: secrets.randbelow(1_000_000), FAULTS, "N", "of the input and the faults"
@@ -145,7 +146,7 @@ class Spec:
             raise BadInput("--key and --partition-by go with --input. A workload has its own.")
 
     def _check_numbers(self) -> None:
-        for name in ("instances", "deadline", "settle", "rate", "lanes"):
+        for name in ("instances", "deadline", "settle", "outage", "rate", "lanes"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise BadInput(f"--{name} must be above 0, not {value}.")
         for name in ("budget", "seed", "watch", "redelivery"):

@@ -1,0 +1,69 @@
+"""Failures that go on until a pipeline's retries have run out, to see what it does then."""
+
+from typing import TYPE_CHECKING
+
+from rig.faults.wire import Action, Request
+from rig.qualify.catalogue.at_site import AtSite
+from rig.qualify.catalogue.family import BRIEF_SECONDS
+
+if TYPE_CHECKING:
+    from rig.qualify.explore.sitemap import Site, SiteMap
+
+_SECONDS_ELSEWHERE = 3.0
+"""Giving up on a write to the output loses rows. Giving up elsewhere seldom does."""
+_MOST_REFUSALS = 200
+
+
+class _Persistent(AtSite):
+    def heal(self) -> None:
+        """It ends early if the process does, since its successor's retries would start afresh."""
+        pipeline, hit = self.pipeline, self.request.process
+
+        def has_ended() -> bool:
+            return not self.instance.launch or self.instance.launch.number != hit
+
+        at_the_output = self.fault.resource == pipeline.spec.to
+        seconds = pipeline.spec.outage if at_the_output else _SECONDS_ELSEWHERE
+        self.last_for(BRIEF_SECONDS)
+        with pipeline.inflow.paused():
+            self.wait.until("it to give up", has_ended, seconds - BRIEF_SECONDS)
+        self.proof += f", for {self.trial.folder.now() - self.at:.1f} s"
+        self.cancel()
+
+
+class Outage(_Persistent):
+    name, rank, action = "outage", 8, Action.OUTAGE
+
+
+class KeepConflicting(_Persistent):
+    name, rank, action = "keep-conflicting", 9, Action.TRANSIENT_ERROR
+
+    @classmethod
+    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+        is_usual = site in sites.first_and_last_writes()
+        return "" if is_usual else "it is for the first write and the commit of the output"
+
+    def arm(self) -> None:
+        super().arm()
+        for instance in self.pipeline.instances:
+            tap = instance.taps[self.fault.resource]
+            for _ in range(_MOST_REFUSALS):
+                wire = tap.arm(self.fault.target, self.action, when=self._is_a_retry)
+                self.armed.append((instance, wire))
+
+    def strike(self) -> str:
+        return f"{super().strike()}, and again at each try"
+
+    def _is_a_retry(self, request: Request) -> bool:
+        is_same_process = self.triggered and request.process == self.request.process
+        return is_same_process and request.allows(self.action)
+
+
+class KeepRefusing(KeepConflicting):
+    name, action = "keep-refusing", Action.ERROR
+
+    @classmethod
+    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+        can_conflict = Action.TRANSIENT_ERROR not in site.immune_to
+        retried = "an error that invites a retry is kept up here" if can_conflict else ""
+        return super().why_not(site, sites) or retried
