@@ -61,7 +61,7 @@ def test_the_right_example_passes_with_default_settings(qualify):
 
 def test_every_family_of_faults_fires_and_is_survived(quickly, request):
     at_a_commit = "kill-after kill-before error drop-reply drop-request reset outage late hold"
-    at_a_commit += " latency black-hole zombie keep-refusing"
+    at_a_commit += " latency black-hole zombie keep-refusing hang-kill"
     faults = [f"{family}:redis.EXEC" for family in at_a_commit.split()]
     # In mid-transaction, with the rest sent behind it.
     faults += ["stall-kill:redis.XADD", "kill", "sigterm", "idle-restart", "wipe-state"]
@@ -85,6 +85,7 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
             "short-write",
             "rebalance",
             "late-kill",
+            "second-failure",
             "kill-between",
         )
     }

@@ -43,6 +43,20 @@ FLAWS = [
         claim="at-least-once",
         outage=2,
     ),
+    flaw(
+        "takes-a-timeout-for-success",
+        "hang-kill",
+        "missing",
+        "kafka.OffsetCommit",
+        claim="at-least-once",
+    ),
+    flaw(
+        "ignores-a-failed-last-write",
+        "sigterm second-failure",
+        "missing",
+        "",
+        claim="at-least-once",
+    ),
     flaw("stale-after-a-rebalance", "rebalance", "incorrect", "", nightly, instances=2, **TOTALS),
 ]
 

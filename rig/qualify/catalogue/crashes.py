@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from rig.faults import Fault
 from rig.faults.processes import FaultNotProven
@@ -89,7 +89,7 @@ class StallKill(AtSite):
     """
 
     name, rank, action = "stall-kill", 30, Action.KILL_BEFORE
-    aims = (Aim.SITE, Aim.WINDOW)
+    aims: ClassVar[tuple[Aim, ...]] = (Aim.SITE, Aim.WINDOW)
 
     @classmethod
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:
@@ -114,18 +114,22 @@ class StallKill(AtSite):
 
     def strike(self) -> str:
         self.await_request()
-        traffic, awaited = self.pipeline.traffic, self.fault.after
+        traffic = self.pipeline.traffic
         traffic.doomed.discard(self.request.process)
+        self.hang()
+        waited = self.trial.folder.now() - self.at
+        self.previous = traffic.last_effect(self.request.process, self.request) or self.previous
+        self._over.set()
+        return f"kept waiting for {waited:.1f} s, and {self.await_proof()}"
+
+    def hang(self) -> None:
+        traffic, awaited = self.pipeline.traffic, self.fault.after
         if awaited:
             seconds = 1.3 * self.period if self.period else self.trial.limits.deadline
             self.wait.until(awaited, lambda: traffic.came_after(awaited, self.request), seconds)
             self.wait.rest("the server to act on it", 0.2)
         else:
             self.last_for(_LONGEST_STALL if self.period is None else _SLOW_SECONDS)
-        waited = self.trial.folder.now() - self.at
-        self.previous = traffic.last_effect(self.request.process, self.request) or self.previous
-        self._over.set()
-        return f"kept waiting for {waited:.1f} s, and {self.await_proof()}"
 
     def kill(self, instance: "Instance") -> None:
         launch = instance.launch
@@ -138,6 +142,32 @@ class StallKill(AtSite):
         super().cancel()
         if over := getattr(self, "_over", None):
             over.set()
+
+
+class HangKill(StallKill):
+    """A write hangs for longer than most timeouts. A timeout must not pass for a success."""
+
+    name, rank = "hang-kill", 7
+    aims = (Aim.SITE,)
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        return (cls.case(site, sites) for site in sites)
+
+    def hang(self) -> None:
+        """It ends when a site comes that the hang had kept back, since the process has moved on."""
+        pipeline, process = self.pipeline, self.request.process
+        self.last_for(BRIEF_SECONDS)
+        unhindered = pipeline.traffic.effects_after(self.request)
+
+        def has_moved_on() -> bool:
+            launch = self.instance.launch
+            new = pipeline.traffic.effects_after(self.request) - unhindered - {self.request.site}
+            return bool(new) or not launch or launch.number != process
+
+        with pipeline.inflow.paused():
+            self.wait.until("it to give up", has_moved_on, pipeline.spec.outage - BRIEF_SECONDS)
+        self.wait.rest("the server to act on it", 0.2)
 
 
 class Zombie(AtSite):

@@ -12,6 +12,7 @@ from rig.qualify.catalogue.family import Case, Family, Key
 if TYPE_CHECKING:
     from rig.qualify.explore.sitemap import Site, SiteMap
 
+_FIRST_FAILURES = ("drop-reply", "error", "transient-error")
 _KILLS = (KillAfter.name, KillBefore.name, KillBetween.name)
 
 
@@ -93,6 +94,32 @@ class ColdError(_Pairs):
             if sites.is_output(site) and Action.ERROR not in site.immune_to:
                 fault = Fault(site.name, Action.ERROR, lead=Fault("", Start.name))
                 yield Case(Key(cls.name, site.name), (fault,) * 2)
+
+
+class SecondFailure(_Pairs):
+    """The code that handles a failure or a shutdown fails in its turn.
+
+    Whether a commit had run matters to its handler, so each kind of failure leads in by itself.
+    """
+
+    name, rank = "second-failure", 17
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        commits = [site.name for site in _steady_effects(sites) if sites.is_output(site)]
+        leads = [Fault(site, action) for site in commits for action in _FIRST_FAILURES]
+        for site in sites:
+            # Steady work goes on after an error, but in a shutdown it is another path.
+            own = [Fault("", "sigterm"), *([] if site.steady else leads)]
+            own = [lead for lead in own if str(lead) in site.handles]
+            if not own or sites.is_incidental(site):
+                yield Case(Key(cls.name, site.name), why_not="it handles no failure or shutdown")
+                continue
+            refusal = Action.DROP_REQUEST if Action.ERROR in site.immune_to else Action.ERROR
+            for lead in own:
+                for action in (refusal, KillAfter.name) if site.lasting else (refusal,):
+                    fault = Fault(site.name, str(action), lead=lead)
+                    yield Case(Key(cls.name, site.name, f"{lead}~{action}"), (fault,) * 2)
 
 
 def name_of_chain(fault: Fault) -> str | None:

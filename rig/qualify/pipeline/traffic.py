@@ -26,7 +26,8 @@ class _Process:
     working_since: float = 0.0
     seen: dict[str | Window, float] = field(default_factory=dict)
     """When each site and window last came."""
-    effects: deque[Request] = field(default_factory=lambda: deque(maxlen=2))
+    effects: dict[str, Request] = field(default_factory=dict)
+    """The latest lasting request at each site."""
 
 
 class Traffic:
@@ -101,7 +102,7 @@ class Traffic:
                 self.written_at[request.resource] = request.time
             if request.lasting:
                 self.committed_at[request.resource] = request.time
-                process.effects.append(request)
+                process.effects |= {site: request} if site in process.seen else {}
             self._add_step(request, site)
 
     def effect_before(self, request: Request) -> str:
@@ -112,14 +113,17 @@ class Traffic:
 
     def last_effect(self, process: int, other_than: Request | None = None) -> str:
         with self._lock:
-            effects = [e for e in self._processes[process].effects if e is not other_than]
-        return effects[-1].site if effects else ""
+            effects = [e for e in self._processes[process].effects.values() if e is not other_than]
+        return max(effects, key=lambda effect: effect.time).site if effects else ""
 
-    def came_after(self, site: str, request: Request) -> bool:
+    def effects_after(self, request: Request) -> set[str]:
+        """The sites of the lasting effects that its process has had since a request."""
         with self._lock:
-            seen = self._processes[request.process].seen
-            names = [name for name in seen if isinstance(name, str)]
-            return any(seen[n] > request.time for n in names if site in (n, n.partition("/")[0]))
+            effects = self._processes[request.process].effects
+            return {site for site, last in effects.items() if last.time > request.time}
+
+    def came_after(self, target: str, request: Request) -> bool:
+        return any(target in (s, s.partition("/")[0]) for s in self.effects_after(request))
 
     def mark(self, text: str, process: int = 0) -> None:
         with self._lock:
@@ -149,7 +153,8 @@ class Traffic:
         gap = 0 if lead else request.time - process.seen.get(site, process.started)
         process.seen[site] = request.time
         known = self._sites.get((site, lead))
-        traits = site, lead, request.role, request.refusable, request.contended
+        survivor = bool(lead) and lead != process.born_under and request.process not in self.doomed
+        traits = site, lead, survivor, request.role, request.refusable, request.contended
         if known and traits in self._traits and gap <= 1.5 * known.period + 0.1:
             return
         if not known and not self._has_room_for(site):
@@ -157,7 +162,9 @@ class Traffic:
         self._traits.add(traits)
         immune = [str(action) for action in Action if not self._allows(request, action)]
         period = round(max(gap, known.period if known else 0), 2)
-        seen = SiteSeen(site, lead, request.changes_state, request.lasting, immune, period)
+        seen = SiteSeen(
+            site, lead, request.changes_state, request.lasting, immune, period, survivor
+        )
         self._sites[site, lead] = seen
         self._news.append(seen)
 

@@ -133,6 +133,8 @@ class SiteSeen(_Entry, frozen=True):
     """The actions that some request at this site does not allow."""
     period: float
     """The most seconds that steady work has gone without it."""
+    survivor: bool = False
+    """Whether it came from the process that the lead-in struck, which was handling that."""
 
 
 class WindowSeen(_Entry, frozen=True):

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import logic
@@ -150,6 +151,32 @@ def runs_out_of_retries():
                 store.run("ROLLBACK")
                 time.sleep(0.3)
         source.commit(asynchronous=False)
+
+
+def takes_a_timeout_for_success():
+    store, source = stores.connect("redis"), subscribed()
+    for messages in batches(source):
+        writer = threading.Thread(target=store.write, args=[rows_of(messages)], daemon=True)
+        writer.start()
+        writer.join(3)
+        source.commit(asynchronous=False)
+
+
+def ignores_a_failed_last_write():
+    """At SIGTERM it writes what it has gathered, and commits even if that has failed."""
+    import redis
+
+    store, source, stop, gathered = stores.connect("redis"), subscribed(), threading.Event(), []
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    while not stop.is_set():
+        if len(gathered) > 30:
+            store.write(rows_of(gathered))
+            source.commit(asynchronous=False)
+            gathered = []
+        gathered += [message for message in source.consume(500, 0.1) if not message.error()]
+    with suppress(redis.ResponseError):
+        store.write(rows_of(gathered))
+    source.commit(asynchronous=False)
 
 
 def commits_on_its_way_out():
