@@ -65,15 +65,22 @@ class Sigterm(_AtProcess):
 
     @classmethod
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:
-        """A handler that acknowledges on its way out does harm only if a write is under way."""
+        """What it saves on its way out may be wrong only during a write, or during a recovery."""
         yield from super().cases(sites)
         for site in sites.first_and_last_writes():
             fault = Fault("", cls.name, lead=Fault(site.name, "hold"))
             yield Case(Key(cls.name, site.name), (fault,) * 2)
+        for site in [site for site in sites.first_and_last_writes() if site.lasting][:1]:
+            lead = Fault(site.name, "kill-after")
+            yield Case(Key(cls.name, "", str(lead)), (Fault("", cls.name, lead=lead),) * 2)
 
     def strike(self) -> str:
         self.expose()
         instance = self.choose_victim()
+        if self.lead and self.lead.fault.action.startswith("kill"):
+            # Any sooner, and it would have neither a handler nor anything to save.
+            deadline = self.trial.limits.deadline
+            self.wait.until("it to ask for input", lambda: instance.has_joined, deadline)
         proof = self.terminate(instance)
         instance.wanted = True
         return proof

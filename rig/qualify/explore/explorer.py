@@ -158,11 +158,16 @@ class Explorer(Director):
             return self._assign((self._quick_crash() if is_unwanted else None) or kill)
         if self._should_wait(trial, free):
             return None
-        if trial.number == self._watcher and not trial.records and (crash := self._quick_crash()):
+        if self._is_old_and_uncrashed(trial) and (crash := self._quick_crash()):
             # The other trials crash young jobs. What has piled up in an old one may matter too.
             self._cases[trial.number] = _PROBE
             return self._assign(crash)
         return Signal.FINISH
+
+    def _is_old_and_uncrashed(self, trial: Running) -> bool:
+        if trial.number == self._watcher:
+            return not trial.records
+        return bool(trial.records) and trial.records[-1].kind == Backlog.name
 
     def _quick_crash(self) -> Fault | None:
         done = (
