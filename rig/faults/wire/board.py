@@ -56,13 +56,21 @@ class Board:
             number = 0
             if call.role is not Role.BACKGROUND:
                 number = self._number = self._number + 1
-            traits = call.role, call.refusable, call.refusable and call.contended
-            effect = "+".join(sorted({*call.touches})), call.role is Role.COMMIT or call.lingers
-            request = Request(name, nth, number, connection, time.time(), *traits, *effect)
-            if on_disk:
-                request = request._replace(on_disk=True, divisible=divisible)
-            if call.fails_after:
-                request = request._replace(fails_after=True)
+            request = Request(
+                name=name,
+                nth=nth,
+                number=number,
+                connection=connection,
+                time=time.time(),
+                role=call.role,
+                refusable=call.refusable,
+                contended=call.refusable and call.contended,
+                touches="+".join(sorted({*call.touches})),
+                lasting=call.role is Role.COMMIT or call.lingers,
+                on_disk=on_disk,
+                divisible=divisible,
+                fails_after=call.fails_after,
+            )
             request = self._sequence.place(request)
             self.log.append(request)
             if self._outage and number and not self._outage.over:

@@ -3,6 +3,8 @@
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 
 class Action(StrEnum):
     KILL_BEFORE = "kill-before"
@@ -49,7 +51,7 @@ class Window(NamedTuple):
         return f"{self.first}..{self.second}" + (f"@{self.nth}" if self.nth > 1 else "")
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True, gc=False):
     """One request, without its contents, which could hold a password."""
 
     name: str

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from threading import Lock
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rig.faults.wire.request import Request, Window
 
 _PAUSE_SECONDS = 0.5
@@ -44,7 +46,7 @@ class Sequence:
             if connection not in self._owners:
                 self._adopt(connection)
             if process := self._owners[connection]:
-                request = request._replace(process=process)
+                request = replace(request, process=process)
             if request.lasting:
                 request = self._follow(request, connection)
             if self._listener and not request.background:
@@ -71,4 +73,4 @@ class Sequence:
             windows.append(Window(latest.site, site))
         effect = _Effect(site, request.time, place)
         self._last_on_connection[connection] = self._last_in_process[request.process] = effect
-        return request._replace(windows=tuple(windows), follows_own=own is not None)
+        return replace(request, windows=tuple(windows), follows_own=own is not None)

@@ -65,7 +65,7 @@ def test_postgres_that_agrees_to_encrypt_is_flagged(connect):
 def test_the_log_numbers_requests_until_it_is_cleared(connect):
     proxy, client, server = connect()
     carry(client, b"SET\r\nPING\r\nGET\r\nSET\r\n", server)
-    assert [request[:4] for request in proxy.requests] == [
+    assert [(r.name, r.nth, r.number, r.connection) for r in proxy.requests] == [
         ("redis.SET", 1, 1, 1),
         ("redis.PING", 1, 0, 1),
         ("redis.GET", 1, 2, 1),
