@@ -11,6 +11,10 @@ from rig.faults.wire.folding import ANYTHING, Folding
 _MOST_REMEMBERED = 10_000
 _MOST_ELSEWHERE = 1_000
 _RUNTIME_FILES = re.compile(r"/(?:__pycache__|hsperfdata_[^/]*)(?:/|$)")
+_STORE_FILES = re.compile(
+    r"CURRENT|IDENTITY|LOCK|LOG(\.old.*)?|(MANIFEST|OPTIONS)-\d+(\.dbtmp)?|\d+\.(dbtmp|sst|ldb)"
+)
+"""RocksDB and LevelDB keep these in order themselves, and they would make dozens of sites."""
 _NO_FILES = ("/dev/", "/proc/", "/sys/")
 
 # The kernel is not told that a name is random. mkstemp and its like show it by creating the file
@@ -83,6 +87,8 @@ class Names:
             for part in _lineage(path)
             if len(part) > len(root)
         ]
+        if parts and _STORE_FILES.fullmatch(parts[0]):
+            parts[0] = ANYTHING
         label = self.roots[root]
         return f"{label}/{self._fold.key('/'.join(reversed(parts)))}" if parts else label
 

@@ -1,6 +1,7 @@
 """Every family of faults. To add one, write a subclass of `Family` in one of these modules."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from rig.faults import Fault
 from rig.oracle import BadInput
@@ -16,6 +17,7 @@ def families(subject: str = "pipeline") -> list[type[Family]]:
     return sorted(found, key=lambda family: family.rank)
 
 
+@lru_cache(10_000)
 def family_of(fault: Fault) -> type[Family]:
     return next(family for family in Family.all if family.accepts(fault))
 

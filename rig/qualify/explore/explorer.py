@@ -18,7 +18,7 @@ from rig.qualify.catalogue.family import Case, Key
 from rig.qualify.catalogue.recovery import Backlog
 from rig.qualify.explore.lane import Signal
 from rig.qualify.explore.ledger import Ledger
-from rig.qualify.explore.plan import Scope, opens_job, repeats, servers
+from rig.qualify.explore.plan import Scope, opens_job, repeats, servers, urgency
 from rig.qualify.explore.runner import Director, Runner, Running, cores
 from rig.qualify.judge.trial import TrialResult
 from rig.qualify.record.history import (
@@ -45,6 +45,8 @@ _PACE_SECONDS = 3
 """It takes so long to see whether a pipeline keeps up, which decides the size of a backlog."""
 _IDLE_TRIALS = 3
 _QUICK_SECONDS = 5
+_PLANNING_SECONDS = 0.003
+"""For each open case, how long the plan may lag behind the site map."""
 _PROBE = Case(Key("kill", ""))
 
 
@@ -66,7 +68,8 @@ class Explorer(Director):
         self._repeats: Iterator[Case] | None = None
         self._ready_at: float | None = None
         self._first_fault_at: float | None = None
-        self._last_start = self._watched = 0.0
+        self._last_start = self._watched = self._planned_at = 0.0
+        self._has_new_sites = False
         self._watcher: int | None = None
         self._watchers = 0
         self._resumed = self._probed = False
@@ -220,10 +223,15 @@ class Explorer(Director):
     # Choosing cases.
 
     def _open_cases(self) -> list[tuple[Case, Fault]]:
-        if self._open is None:
-            self._open = self._ledger.open_cases()
         is_spent = self._is_budget_spent()
-        return [(case, way) for case, way in self._open if case.essential or not is_spent]
+        cases = [(case, way) for case, way in self._open or () if case.essential or not is_spent]
+        # A large plan is dear to make, and while much of it is open, new sites are in no hurry.
+        is_due = self._now() - self._planned_at >= _PLANNING_SECONDS * len(cases)
+        if self._open is None or (self._has_new_sites and is_due):
+            self._open = sorted(self._ledger.open_cases(), key=lambda found: urgency(*found))
+            self._planned_at, self._has_new_sites = self._now(), False
+            return self._open_cases()
+        return cases
 
     def _free_cases(self) -> list[tuple[Case, Fault]]:
         """The open cases that nobody is working on, and that need not wait for any other."""
@@ -270,7 +278,7 @@ class Explorer(Director):
                 self._ledger.hear(entry)
                 self._open = None
             case SiteSeen() | WindowSeen() | Overtaken():
-                self._open = None
+                self._has_new_sites = True
             case Resumed():
                 self._resumed = True
             case Stall():

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from rig.faults import Fault
 from rig.qualify.catalogue import families, family_name, family_of
 from rig.qualify.catalogue.family import Case, Key
+from rig.qualify.catalogue.recovery import RecoveryKill
 from rig.qualify.explore.sitemap import SiteMap
+
+_RANKS = {family.name: family.rank for family in families()}
 
 
 def plan(sites: SiteMap) -> Iterator[Case]:
@@ -20,6 +23,13 @@ def plan(sites: SiteMap) -> Iterator[Case]:
         if any(site.name in places for site in sites):
             why = "the family is not aimed at this kind of request"
             yield from (Case(Key(family.name, name), why_not=why) for name in others)
+
+
+def urgency(case: Case, fault: Fault) -> int:
+    """A start-up can have dozens of sites, which must not keep the steady work waiting."""
+    rank = _RANKS[case.key.family]
+    is_led_to_its_site = fault.lead and fault.action == case.key.family
+    return max(rank, RecoveryKill.rank) if is_led_to_its_site else rank
 
 
 def repeats(cases: Sequence[Case], seed: int) -> Iterator[Case]:

@@ -182,6 +182,6 @@ class SiteMap:
         name, _, touches = site.name.partition("/")
         for other in self:
             other_name, _, more = other.name.partition("/")
-            if name == other_name and {*touches.split("+")} < {*more.split("+")}:
+            if name == other_name and {*touches.split("+")} - {""} < {*more.split("+")} - {""}:
                 return (Key(family, other.name),)
         return ()
