@@ -99,7 +99,8 @@ class Request(Struct, frozen=True, gc=False):
         A write that has no effect until a later commit is another site than one that has.
         """
         site = f"{self.name}/{self.touches}" if self.touches else self.name
-        return f"{site}%pending" if self.changes_state and not self.lasting else site
+        is_pending = self.changes_state and not self.lasting and not self.on_disk
+        return f"{site}%pending" if is_pending else site
 
     def allows(self, action: str) -> bool:
         if self.on_disk and action in WIRE_ACTIONS and action not in DISK_ACTIONS:
