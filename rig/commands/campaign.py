@@ -54,6 +54,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FAULT,...",
         help="inject no others; a name such as kill:worker, or a kind such as exit",
     )
+    add(
+        "--replay",
+        type=lambda text: [] if text == "none" else text.split(","),
+        metavar="FAULT,...",
+        help="inject just these, in this order; or `none`",
+    )
+    add(
+        "--no-narrow",
+        dest="narrow",
+        action="store_false",
+        help="on FAIL, do not look for the fewest faults",
+    )
     add("--servers", choices=WAYS, help="force one way to get servers")
     add_result_options(parser)
 
@@ -73,7 +85,8 @@ def run(arguments: argparse.Namespace) -> int:
             subject = SUBJECTS[to] if to else load(sink)
             clear_results(files)
             with live() as listener:
-                result = campaign(subject, options, pool, folder, listener, _stop_on_signal())
+                stop = _stop_on_signal()
+                result = campaign(subject, options, pool, folder, listener, stop, sink_name=sink)
         publish(result, *files)
     except (BadInput, Unavailable, ServerError, OSError, MemoryError) as error:
         print(f"rig campaign: {printable(str(error))}", file=sys.stderr)

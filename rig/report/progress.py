@@ -23,7 +23,8 @@ class _Progress:
         self._console = console
         self._phase = "starting"
         self._samples: dict[int, Sample] = {}
-        self._fired: dict[tuple[int, int], bool] = {}
+        self._last_fault: dict[int, int] = {}
+        self._fired = 0
         self._now = self._printed_at = 0.0
 
     def hear(self, entry: Entry, trial: int = 0) -> None:
@@ -37,9 +38,10 @@ class _Progress:
                 if not self._console.is_terminal and entry.at > self._printed_at + _PLAIN_SECONDS:
                     self._printed_at = entry.at
                     self._print(entry.at, self._status())
-            case FaultRecord() if self._fired.get((trial, entry.number)) != entry.fired:
+            case FaultRecord() if entry.number > self._last_fault.get(trial, 0):
                 # It is recorded again when its recovery is known, which is no news.
-                self._fired[trial, entry.number] = entry.fired
+                self._last_fault[trial] = entry.number
+                self._fired += entry.fired
                 line = f"{entry.name}: {entry.proof}"
                 self._print(entry.at + entry.lasted, line, trial, "" if entry.fired else "yellow")
             case Overtaken():
@@ -55,7 +57,7 @@ class _Progress:
         self.spinner.update(text=Text(printable(status), no_wrap=True, overflow="crop"))
 
     def _status(self) -> str:
-        fired, samples = sum(self._fired.values()), self._samples.values()
+        fired, samples = self._fired, self._samples.values()
         rows = f"{sum(s.fed for s in samples):,} in, {sum(s.committed for s in samples):,} out"
         return f"{self._phase}: {rows}, {fired} fault{'' if fired == 1 else 's'} fired"
 

@@ -1,15 +1,15 @@
 """Sinks of a user's own, for `--sink`. All but the first are broken."""
 
-import os
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from rig.adapters.files import FileSink, read_files, staged_files
 from rig.contracts import SinkSubject
 
 
-def on_files(sink=FileSink):
-    directory = os.environ["OUTPUT"]
+def on_files(tmp_path, sink=FileSink):
+    directory = tmp_path / "out"
 
     def pairs():
         return [(record.key, record.value) for record in read_files(directory)]
@@ -54,5 +54,9 @@ class Dead(FileSink):
 
 
 forgetful, hasty, untidy, brittle, dead = (
-    partial(on_files, sink) for sink in (Forgetful, Hasty, Untidy, Brittle, Dead)
+    partial(on_files, sink=sink) for sink in (Forgetful, Hasty, Untidy, Brittle, Dead)
 )
+
+
+def hasty_in_one_place():
+    return hasty(Path.cwd())

@@ -3,6 +3,11 @@ import pytest
 from rig.qualify import subjects
 from rig.qualify.scenarios import FaultMatrix, general, kafka_2pc
 
+REPEATS = [
+    kafka_2pc.untimed_output_repeats_one_interval,  # test_scenarios_bite.py runs it too.
+    general.restart_storm,  # composite_storm has two of its three storms.
+]
+
 
 class TestMatrix(FaultMatrix):
     pins = kafka_2pc.PINS
@@ -13,4 +18,7 @@ class TestMatrix(FaultMatrix):
 
 
 class TestRecovery(TestMatrix):
-    scenarios = general.SCENARIOS + kafka_2pc.SCENARIOS
+    scenarios = tuple(
+        pytest.param(scenario, marks=[pytest.mark.nightly] * (scenario in REPEATS))
+        for scenario in general.SCENARIOS + kafka_2pc.SCENARIOS
+    )

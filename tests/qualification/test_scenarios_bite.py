@@ -94,4 +94,4 @@ def test_a_sink_that_cannot_recover_fails_with_its_error(recoverable, kafka, tmp
     subject = replace(recoverable, create=partial(Amnesiac, tmp_path / "ledger"))
     outcome = MATRIX["sink.before_commit"].run(subject, kafka, tmp_path / "job")
     assert outcome.verdict == "FAIL"
-    assert "StagedDataLost" in outcome.failures[0]
+    assert "StagedDataLost" in outcome.result.reason

@@ -1,31 +1,43 @@
-"""Sets a campaign up on live servers, and has its folder judged."""
+"""The course of `rig campaign`: one long trial or a replay, and narrowing."""
 
-import inspect
 import time
-import traceback
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
-from importlib.metadata import version
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
 
 from rig.connector import CommittingSink, Guarantee
 from rig.contracts import SinkSubject
-from rig.faults.processes import FaultNotProven
-from rig.faults.wire import Proxy
+from rig.faults import Fault
 from rig.oracle import BadInput, Feed
-from rig.qualify.campaign.attacks import chosen
+from rig.qualify.campaign.conductor import WORKLOAD, CampaignConductor, SinkMaker
+from rig.qualify.campaign.director import CampaignDirector
+from rig.qualify.campaign.narrowing import bisect
 from rig.qualify.campaign.options import Options
-from rig.qualify.campaign.play import WORKLOAD, NeverStarted, Play
-from rig.qualify.judge import judge
-from rig.qualify.record.folder import Folder, Listener, RunFolder
-from rig.qualify.record.history import Problem, Purpose, TrialStarted, Versions
+from rig.qualify.campaign.plan import chosen, named, possible_faults
+from rig.qualify.campaign.replay import replay_command, sink_option
+from rig.qualify.explore.lanes import Lanes
+from rig.qualify.explore.plan import servers
+from rig.qualify.explore.run import Run
+from rig.qualify.explore.scripts import Script
+from rig.qualify.explore.sitemap import Layout, SiteMap
+from rig.qualify.judge.trial import TrialResult
+from rig.qualify.record.folder import Listener, RunFolder
+from rig.qualify.record.history import Note, Uncovered
 from rig.qualify.record.result import Result, Setup
-from rig.qualify.scenarios.run import NoRecovery
-from rig.qualify.subjects import committing_sink
-from rig.servers import Namespace, Pool
-from rig.servers.discovery import names
-from rig.verdict import Verdict
+from rig.qualify.subjects import committing_sink, rows
+from rig.qualify.trial.orders import Limits
+from rig.servers import Pool
+
+_MODULES = ["rig.qualify.campaign.conductor", "rig.qualify.scenarios", "rig.oracle.classify"]
+"""What every trial will import."""
+_NOT_OURS = "the rig did not start this server"
+_SHARED_OUTPUT = (
+    "The defect was not narrowed, because a new job would find this one's output. Have the "
+    "subject write to the namespace of a store, or to a parameter named tmp_path."
+)
 
 
 def campaign(
@@ -35,63 +47,77 @@ def campaign(
     path: Path | None = None,
     listener: Listener | None = None,
     stop: Event | None = None,
+    *,
+    sink_name: str | None = None,
 ) -> Result:
     """Like a fixture, `make_subject` gets a namespace for each store that it names as a parameter.
 
-    Once `stop` is set, the output so far is judged; such a run can fail, but not pass. Raises
-    BadInput for a misuse, and Unavailable or ServerError if a server cannot be had.
+    Once `stop` is set, the output so far is judged; such a run can fail, but not pass. `sink_name`
+    is what `--sink` would take, for the replay command. Raises BadInput for a misuse, and
+    Unavailable or ServerError if a server cannot be had.
     """
-    stores = _stores(make_subject)
+    maker, is_stopped = SinkMaker(make_subject), (stop or Event()).is_set
+    with Lanes(_MODULES) as lanes:
+        with _fresh_subject(maker, pool) as (_, sink):
+            possible = possible_faults(sink, maker.stores)
+        faults, replay = chosen(possible, options.only), named(possible, options.replay or ())
+        for fault in replay:
+            if not _may_inject(fault, pool):
+                raise BadInput(f"Cannot replay {fault}: {_NOT_OURS}.")
+        folder = RunFolder.create(path, _setup(sink, maker.stores, options), listener)
+        run = Run(folder, pool, lanes, SiteMap(Layout("")), Limits(options.deadline), fixed_lanes=1)
+
+        def work() -> None:
+            run.share(CampaignConductor(maker, options))
+            run.start_servers(maker.resources)
+            if options.replay is None:
+                allowed = {f: weight for f, weight in faults.items() if _may_inject(f, pool)}
+                for fault in (fault for fault in faults if fault not in allowed):
+                    folder.record(Uncovered(str(fault), _NOT_OURS))
+                run.runner.run(CampaignDirector(allowed, options, folder, is_stopped))
+            else:
+                run.play(Script(replay))
+            if failed := TrialResult.worst(run.runner.results.values()):
+                folder.save_result(run.judge())
+                narrowing = options.narrow and options.replay is None and bool(failed.forbidden)
+                run.offer_replay(
+                    failed,
+                    partial(replay_command, sink_option(make_subject, sink_name), options),
+                    narrowing and not is_stopped() and _starts_empty(maker, run),
+                    search=partial(bisect, is_stopped=is_stopped),
+                )
+
+        return run.conduct(work)
+
+
+@contextmanager
+def _fresh_subject(maker: SinkMaker, pool: Pool) -> Iterator[tuple[SinkSubject, CommittingSink]]:
+    """One that no job runs on, with an unopened instance of its sink."""
+    for store in maker.resources:
+        pool.start(store)
     with ExitStack() as cleanup:
-        namespaces = _borrow(pool, stores, cleanup)
+        namespaces = maker.borrow({store: pool.server(store) for store in maker.stores}, cleanup)
+        folder = Path(cleanup.enter_context(TemporaryDirectory()))
         try:
-            subject = make_subject(**{store: namespaces[store] for store in stores})
+            subject = maker.make(namespaces, folder)
             sink = committing_sink(subject)
         except Exception as error:
             raise BadInput(pool.redact(f"Cannot make the subject: {error!r}")) from error
-        attacks = chosen(sink, stores, options.only)
-        run = RunFolder.create(path, _setup(sink, stores, options), listener)
-        run.record(TrialStarted(run.now(), 1, Purpose.VERDICT))
-        folder = run.trial(1, listener).make()
-        servers = {name: str(found.server) for name, found in namespaces.items()}
-        run.record(Versions({**servers, "stream-rig": version("stream-rig")}))
-        try:
-            Play(subject, namespaces, options, folder, stop or Event()).run(attacks)
-        except Exception as error:
-            verdict, text = _blame(error, namespaces.values())
-            folder.record(Problem(folder.now(), verdict, pool.redact(text)))
-            (folder.logs / "rig.txt").write_text(pool.redact(traceback.format_exc()))
-        finally:
-            _keep_logs(folder, pool.redact)
-    run.phase("done")
-    run.save_result(result := judge(run.path))
-    return result
+        yield subject, sink
 
 
-def _stores(make_subject: Callable[..., SinkSubject]) -> list[str]:
-    if not callable(make_subject):
-        raise BadInput(f"{make_subject!r} is not a function that returns a SinkSubject.")
-    parameters = inspect.signature(make_subject).parameters.values()
-    stores = [found.name for found in parameters if found.default is found.empty]
-    known = names("rig.servers.recipes")
-    if unknown := [name for name in stores if name not in known]:
-        raise BadInput(
-            f"The subject asks for {unknown[0]!r}. Name its parameters after stores: "
-            f"{', '.join(known)}."
-        )
-    return stores
+def _may_inject(fault: Fault, pool: Pool) -> bool:
+    return all(pool.server(name).controllable for name in servers(fault))
 
 
-def _borrow(pool: Pool, stores: Sequence[str], cleanup: ExitStack) -> dict[str, Namespace]:
-    wanted = list(dict.fromkeys(["kafka", *stores]))
-    for store in wanted:
-        pool.start(store)
-    namespaces = {store: cleanup.enter_context(pool.server(store).namespace()) for store in wanted}
-    for store in {*stores} & {*names("rig.faults.wire.dialects")}:
-        namespace = namespaces[store]
-        namespace.proxy = cleanup.enter_context(Proxy(store, namespace.host, namespace.port))
-        namespace.url = namespace.url_via(namespace.proxy.port)
-    return namespaces
+def _starts_empty(maker: SinkMaker, run: Run) -> bool:
+    """If it does not, every further trial would have duplicates, whatever its faults."""
+    # A reader may fail on an output that no sink has made yet.
+    with _fresh_subject(maker, run.pool) as (subject, _), suppress(Exception):
+        if next(rows(subject), None) is not None:
+            run.folder.record(Note(_SHARED_OUTPUT))
+            return False
+    return True
 
 
 def _setup(sink: CommittingSink, stores: Sequence[str], options: Options) -> Setup:
@@ -109,28 +135,6 @@ def _setup(sink: CommittingSink, stores: Sequence[str], options: Options) -> Set
         sums=list(WORKLOAD.sums),
         budget=options.duration or None,
         feed=Feed(options.seed, accounts=100, step_ms=step_ms, drift=per_window),
+        narrowed_by=["--only"] * bool(options.only) + ["--replay"] * (options.replay is not None),
+        is_pipeline=False,
     )
-
-
-def _blame(error: Exception, namespaces: Iterable[Namespace]) -> tuple[Verdict, str]:
-    """Only a job that stays stuck on healthy servers is at fault."""
-    if isinstance(error, FaultNotProven | NeverStarted):
-        return Verdict.INCONCLUSIVE, str(error)
-    if not isinstance(error, NoRecovery):
-        return Verdict.INCONCLUSIVE, f"The run could not go on: {error!r}"
-    for server in (namespace.server for namespace in namespaces):
-        try:
-            server.recipe.probe(server.url)
-        except Exception as silence:
-            return Verdict.INCONCLUSIVE, f"The {server.name} server stopped answering: {silence}"
-    return Verdict.FAIL, str(error)
-
-
-def _keep_logs(folder: Folder, redact: Callable[[str], str]) -> None:
-    """A driver's error may quote a URL, password and all."""
-    job = folder.path / "job"
-    for path in [*job.glob("*.log"), *job.glob("journal.jsonl")]:
-        with path.open(errors="replace") as raw, (folder.logs / path.name).open("w") as clean:
-            while lines := raw.readlines(2**20):
-                clean.write(redact("".join(lines)))
-        path.unlink()

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 from rig.faults import Fault
 from rig.oracle import BadInput
-from rig.qualify.catalogue import crashes, network, outages, processes, recovery, servers
+from rig.qualify.catalogue import cluster, crashes, network, outages, processes, recovery, servers
 from rig.qualify.catalogue.family import Aim, Family
 
-__all__ = ["crashes", "network", "outages", "processes", "recovery", "servers"]
+__all__ = ["cluster", "crashes", "network", "outages", "processes", "recovery", "servers"]
 
 
 def families(subject: str = "pipeline") -> list[type[Family]]:

@@ -1,10 +1,11 @@
 """What a family of faults is: where it applies, how one is injected, and how it is healed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
+from rig.connector import CommittingSink
 from rig.faults import Fault
 
 if TYPE_CHECKING:
@@ -101,6 +102,11 @@ class Family:
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:
         """Its part of the plan for a pipeline. By default, one fault with no target."""
         yield Case(Key(cls.name, ""), (Fault("", cls.name),) * 3)
+
+    @classmethod
+    def targets(cls, sink: CommittingSink, stores: Sequence[str]) -> Mapping[str, float]:
+        """Its part of a campaign: each target, with its share of the random faults."""
+        return {}
 
     def __init__(
         self, trial: "Trial", fault: Fault, lead: "Family | None", period: float | None

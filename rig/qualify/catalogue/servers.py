@@ -1,10 +1,11 @@
 """Faults that are aimed at a whole server. The trial has that server to itself."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
+from rig.connector import CommittingSink
 from rig.faults import Fault
 from rig.faults.processes import restart_server, server_paused
 from rig.qualify.catalogue.family import BRIEF_SECONDS, Aim, Case, Family, Key
@@ -17,6 +18,11 @@ class _AtServer(Family):
     aims = (Aim.RESOURCE,)
     subjects = ("pipeline", "cluster")
     disrupts_server = True
+    weight: ClassVar[float]
+
+    @classmethod
+    def targets(cls, sink: CommittingSink, stores: Sequence[str]) -> Mapping[str, float]:
+        return dict.fromkeys(["kafka", *stores], cls.weight)
 
     @classmethod
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:
@@ -30,7 +36,7 @@ class _AtServer(Family):
 
 
 class ServerPause(_AtServer):
-    name, rank = "server-pause", 6
+    name, rank, weight = "server-pause", 6, 2
 
     def arm(self) -> None:
         self._pause = ExitStack()
@@ -51,7 +57,7 @@ class ServerPause(_AtServer):
 
 
 class ServerRestart(_AtServer):
-    name, rank = "server-restart", 5
+    name, rank, weight = "server-restart", 5, 0.5
 
     def strike(self) -> str:
         self.expose()

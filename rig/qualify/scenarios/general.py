@@ -1,6 +1,7 @@
 """Scenarios that any `CommittingSink` must come through."""
 
 from rig.faults import Fault, select
+from rig.qualify.cluster.controls import Controls
 from rig.qualify.scenarios.pins import (
     NOBODY_DIES,
     WORKERS_OUTLIVE_THE_COORDINATOR,
@@ -11,14 +12,13 @@ from rig.qualify.scenarios.pins import (
     seen,
     survives,
 )
-from rig.qualify.scenarios.run import Run
 from rig.qualify.scenarios.scenario import scenario
 
 COMPLETED = "coordinator.after_completed_marker"
 UNMARKED = "coordinator.before_completed_marker"
 
 
-def storm(run: Run, *faults: Fault) -> None:
+def storm(run: Controls, *faults: Fault) -> None:
     """Kill one worker, lose the other as it drains, and start both again with `faults`."""
     second = run.arm("worker-1", "worker.before_drain")
     run.inject("worker-0", "sink.after_prepare", "freeze")
@@ -30,7 +30,7 @@ def storm(run: Run, *faults: Fault) -> None:
 
 
 @scenario(seen("fired", times=2), keeps_checkpoint(COMPLETED), WORKERS_OUTLIVE_THE_COORDINATOR)
-def repeated_completed_marker(run: Run) -> None:
+def repeated_completed_marker(run: Controls) -> None:
     """The coordinator dies on marking a checkpoint, and so does its successor, at its first."""
     run.inject("coordinator", COMPLETED)
     run.cluster.start("coordinator", inherited := Fault(COMPLETED))
@@ -39,7 +39,7 @@ def repeated_completed_marker(run: Run) -> None:
 
 
 @scenario(keeps_checkpoint("sink.before_commit"), seen("worker_lost", 2), survives("coordinator"))
-def cascading_worker_loss(run: Run) -> None:
+def cascading_worker_loss(run: Controls) -> None:
     """One worker dies before its commit, and the other is killed at the first commit after."""
     run.inject("worker-0", "sink.before_commit")
     second = run.arm("worker-1", "sink.before_commit", "freeze", nth=3)
@@ -50,7 +50,7 @@ def cascading_worker_loss(run: Run) -> None:
 
 
 @scenario(seen("worker_lost", times=3, worker=1, state="draining"), survives("coordinator"))
-def restart_storm(run: Run) -> None:
+def restart_storm(run: Controls) -> None:
     """Three times over, a second worker is lost while the job drains after the first."""
     for _ in range(3):
         storm(run)
@@ -59,14 +59,14 @@ def restart_storm(run: Run) -> None:
 @scenario(
     seen("restarting", reason="checkpoint_failed"), rewinds("checkpoint.before_write"), NOBODY_DIES
 )
-def failed_checkpoint_rewinds(run: Run) -> None:
+def failed_checkpoint_rewinds(run: Controls) -> None:
     """A snapshot cannot be written. Its interval is aborted, and so has to be replayed."""
     run.inject("worker-0", "checkpoint.before_write", "throw")
     run.recover()
 
 
 @scenario(seen("worker_lost", times=2, reason="replaced"), seen("superseded", times=2))
-def zombie_worker(run: Run) -> None:
+def zombie_worker(run: Controls) -> None:
     """A frozen worker is replaced, and thaws to go on with its prepare. Another, its commit."""
     for point in ("sink.before_prepare", "sink.before_commit"):
         since = len(run.journal.events)
@@ -89,7 +89,7 @@ def zombie_worker(run: Run) -> None:
     rewinds(UNMARKED),
     WORKERS_OUTLIVE_THE_COORDINATOR,
 )
-def deposed_coordinator(run: Run) -> None:
+def deposed_coordinator(run: Controls) -> None:
     """A coordinator freezes on the point of marking a checkpoint, and thaws under its successor."""
     run.inject("coordinator", UNMARKED, "freeze")
     deposed = run.cluster["coordinator"]
@@ -107,7 +107,7 @@ def deposed_coordinator(run: Run) -> None:
     ),
     keeps_checkpoint(COMPLETED),
 )
-def rescale(run: Run) -> None:
+def rescale(run: Controls) -> None:
     """From 4 to 2 through a crash that leaves four commits pending, then to 3 while running."""
     run.inject("coordinator", COMPLETED)
     run.cluster.rescale(2)

@@ -4,6 +4,7 @@ from rig.adapters.kafka.transactions import Transactions
 from rig.faults import Event, Fault, select
 from rig.faults.processes import restart_server, server_paused
 from rig.oracle import Copy
+from rig.qualify.cluster.controls import Controls
 from rig.qualify.scenarios.general import COMPLETED, storm
 from rig.qualify.scenarios.matrix import RECEIPT_POINT
 from rig.qualify.scenarios.pins import (
@@ -15,7 +16,6 @@ from rig.qualify.scenarios.pins import (
     seen,
     survives,
 )
-from rig.qualify.scenarios.run import Run
 from rig.qualify.scenarios.scenario import scenario
 
 BEFORE_COMMIT = "sink.before_commit"
@@ -36,20 +36,20 @@ PINS = {
 """The branch that this sink takes in the scenarios that are for any sink."""
 
 
-def _ids(run: Run) -> list[str]:
+def _ids(run: Controls) -> list[str]:
     return [run.sink.transactional_id(run.cluster.job.name, subtask) for subtask in range(4)]
 
 
-def _broker(run: Run) -> Transactions:
+def _broker(run: Controls) -> Transactions:
     return Transactions(run.kafka.direct_url, timeout=30)
 
 
-def _await_state(run: Run, state: str, ids: list[str]) -> None:
+def _await_state(run: Controls, state: str, ids: list[str]) -> None:
     with _broker(run) as broker:
         run.until(lambda: all(broker.describe(name)[0] == state for name in ids), f"{state} {ids}")
 
 
-def _fence_and_resume(run: Run) -> None:
+def _fence_and_resume(run: Controls) -> None:
     """Fence every subtask from outside, as a stray second copy of the job would."""
     with _broker(run) as broker:
         for name in _ids(run):
@@ -59,7 +59,7 @@ def _fence_and_resume(run: Run) -> None:
     run.recover()
 
 
-def _crash_and_hold(run: Run, point: str, *, throw: bool = False) -> None:
+def _crash_and_hold(run: Controls, point: str, *, throw: bool = False) -> None:
     """Break a commit, and leave the coordinator frozen just before it resolves that."""
     held = run.arm("coordinator", BEFORE_RESOLUTION, "freeze")
     run.inject("worker-0", point, "throw" if throw else "exit")
@@ -67,7 +67,7 @@ def _crash_and_hold(run: Run, point: str, *, throw: bool = False) -> None:
     run.fired(held)
 
 
-def _in_one_commit(run: Run, faults: dict[str, Fault]) -> list[Event]:
+def _in_one_commit(run: Controls, faults: dict[str, Fault]) -> list[Event]:
     """Have the faults of several workers hit the same checkpoint."""
     run.inject("coordinator", COMPLETED, "freeze")
     for name, fault in faults.items():
@@ -77,7 +77,7 @@ def _in_one_commit(run: Run, faults: dict[str, Fault]) -> list[Event]:
 
 
 @scenario(seen("killed", times=2), WORKERS_OUTLIVE_THE_COORDINATOR, survives("worker-1"))
-def worker_and_coordinator_failover(run: Run) -> None:
+def worker_and_coordinator_failover(run: Controls) -> None:
     """SIGKILL a worker and then the coordinator, each while all four transactions hold output."""
     for victim in ("worker-0", "coordinator"):
         run.inject("coordinator", BEFORE_TRIGGER, "freeze")
@@ -94,14 +94,14 @@ def worker_and_coordinator_failover(run: Run) -> None:
     *SUPPRESSES_THE_REPLAY,
     NOBODY_DIES,
 )
-def fenced_partial_commit(run: Run) -> None:
+def fenced_partial_commit(run: Controls) -> None:
     """Three subtasks commit. The fourth fails to, and its transaction is fenced."""
     _crash_and_hold(run, BEFORE_COMMIT, throw=True)
     _fence_and_resume(run)
 
 
 @scenario(resolves(RECEIPT_POINT, "described"), *CONFIRMED_BY_RESOLUTION)
-def kill_in_the_ack_window(run: Run) -> None:
+def kill_in_the_ack_window(run: Controls) -> None:
     """After a plain restore, a worker dies between the broker's commit and its own receipt."""
     run.cluster["worker-1"].kill()
     run.recover(1)
@@ -110,7 +110,7 @@ def kill_in_the_ack_window(run: Run) -> None:
 
 
 @scenario(resolves(RECEIPT_POINT, "log"))
-def fenced_in_the_ack_window(run: Run) -> None:
+def fenced_in_the_ack_window(run: Controls) -> None:
     """A commit has no receipt, and fencing has erased the broker's memory of it."""
     _crash_and_hold(run, RECEIPT_POINT)
     _fence_and_resume(run)
@@ -123,7 +123,7 @@ def fenced_in_the_ack_window(run: Run) -> None:
     *SUPPRESSES_THE_REPLAY,
     sink_options={"transaction_timeout": 8},
 )
-def unreceipted_commit_in_a_mixed_verdict(run: Run) -> None:
+def unreceipted_commit_in_a_mixed_verdict(run: Controls) -> None:
     """One commit has no receipt, and its sibling expires while there is no coordinator."""
     gone = run.arm("coordinator", BEFORE_RESOLUTION)
     faults = {"worker-0": Fault(RECEIPT_POINT), "worker-1": Fault(BEFORE_COMMIT, "throw")}
@@ -140,7 +140,7 @@ def unreceipted_commit_in_a_mixed_verdict(run: Run) -> None:
     never("worker_lost", worker=1),
     **OUTAGE,
 )
-def broker_outage_during_recovery(run: Run) -> None:
+def broker_outage_during_recovery(run: Controls) -> None:
     """The broker is frozen when a commit has to be resolved. No answer is not taken for a no."""
     _crash_and_hold(run, RECEIPT_POINT)
     with server_paused(run.kafka, run.journal):
@@ -150,7 +150,7 @@ def broker_outage_during_recovery(run: Run) -> None:
 
 
 @scenario(resolves(BEFORE_COMMIT, "end-txn"), *CONFIRMED_BY_RESOLUTION, disrupts_kafka=True)
-def broker_restart_during_recovery(run: Run) -> None:
+def broker_restart_during_recovery(run: Controls) -> None:
     """The broker is killed with a sealed transaction open, which it still lets us commit."""
     _crash_and_hold(run, BEFORE_COMMIT)
     restart_server(run.kafka, run.journal)
@@ -169,7 +169,7 @@ def _deploys_only_with_a_verdict(fault: Event, later: list[Event]) -> bool:
     *CONFIRMED_BY_RESOLUTION,
     **OUTAGE,
 )
-def orphaned_commit_resolved_before_fencing(run: Run) -> None:
+def orphaned_commit_resolved_before_fencing(run: Controls) -> None:
     """A commit stays in doubt through an outage and a change of coordinator, and is not fenced."""
     _crash_and_hold(run, RECEIPT_POINT)
     with server_paused(run.kafka, run.journal):
@@ -188,7 +188,7 @@ def orphaned_commit_resolved_before_fencing(run: Run) -> None:
     survives("coordinator"),
     **OUTAGE,
 )
-def composite_storm(run: Run) -> None:
+def composite_storm(run: Controls) -> None:
     """Slow snapshots, two storms, both workers lost in the ack window, and then a long outage."""
     for _ in range(2):
         storm(run, Fault("checkpoint.before_write", "delay", nth=None, seconds=0.4))
@@ -212,7 +212,7 @@ _FIRST_RESOLUTION = Fault(BEFORE_RESOLUTION, "freeze")
     *SUPPRESSES_THE_REPLAY,
     from_the_start={"coordinator": [_FIRST_TRIGGER, _FIRST_RESOLUTION]},
 )
-def crash_before_the_first_confirmation(run: Run) -> None:
+def crash_before_the_first_confirmation(run: Controls) -> None:
     """The very first checkpoint is partly committed, so the job starts again from nothing."""
     run.fired(_FIRST_TRIGGER)
     _await_state(run, "Ongoing", _ids(run))
@@ -229,7 +229,7 @@ def crash_before_the_first_confirmation(run: Run) -> None:
     never("deployed", suppressing=bool),
     workload=Copy(),
 )
-def untimed_output_repeats_one_interval(run: Run) -> None:
+def untimed_output_repeats_one_interval(run: Controls) -> None:
     """With no event times to suppress by, what the siblings committed is repeated, and no more."""
     fenced_partial_commit.script(run)
 

@@ -9,13 +9,13 @@ import pytest
 
 from rig.contracts import SinkSubject
 from rig.engine.replay import ResolvingSink
+from rig.qualify.cluster.controls import Controls
 from rig.qualify.scenarios.pins import (
     WORKERS_OUTLIVE_THE_COORDINATOR,
     Pin,
     keeps_checkpoint,
     survives,
 )
-from rig.qualify.scenarios.run import Run
 from rig.qualify.scenarios.scenario import Scenario
 from rig.servers import Namespace
 from rig.servers.recipes.kafka import KafkaNamespace
@@ -26,7 +26,7 @@ RECEIPT_POINT = "sink.between_commit_and_receipt"
 def _exit_at(point: str, completed: bool) -> Scenario:
     leader = point.startswith("coordinator.")
 
-    def script(run: Run) -> None:
+    def script(run: Controls) -> None:
         run.inject("coordinator" if leader else "worker-0", point)
         run.recover()
 

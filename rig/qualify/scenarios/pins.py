@@ -1,6 +1,6 @@
 """Claims about a run's journal, which hold a scenario to its branch of recovery."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,14 @@ from rig.faults import Event, select
 class Pin:
     claim: str
     holds: Callable[[list[Event]], object]
+
+
+def unmet(pins: Iterable[Pin], events: list[Event]) -> Iterator[str]:
+    """Why a run proves less than it set out to."""
+    for armed in select(events, "armed"):
+        if not select(events, "fired", id=armed["id"]):
+            yield f"{armed['action']} at {armed['point']} never fired."
+    yield from (f"Not so: {pin.claim}." for pin in pins if not pin.holds(events))
 
 
 def seen(kind: str, times: int = 1, **fields: Any) -> Pin:

@@ -1,4 +1,4 @@
-"""What the journal shows of one attack."""
+"""What the engine's journal shows of one fault."""
 
 from rig.faults import Event, select
 
@@ -23,14 +23,20 @@ def ended(events: list[Event]) -> float | None:
     return next((event["time"] for event in reversed(events) if event["kind"] in _ENDINGS), None)
 
 
-def recovery(events: list[Event]) -> float | None:
-    """Seconds from the end of the last fault to the next confirmed checkpoint with output."""
-    if (end := ended(events)) is None:
-        return None
+def confirmations(events: list[Event], end: float) -> list[float]:
+    """When checkpoints with output were confirmed, after a fault that was over at `end`."""
     # The old deployment may confirm one last checkpoint, which is no recovery.
     since = max([end, *(event["time"] for event in select(events, "deployed"))])
     later = select(events, "confirmed", records=bool, time=lambda time: time > since)
-    return round(float(later[0]["time"]) - end, 3) if later else None
+    return [event["time"] for event in later]
+
+
+def last_error(events: list[Event]) -> str:
+    """A sentence on why the job last restarted, or nothing if no error has made it."""
+    for event in select(events, "restarting", errors=bool)[-1:]:
+        node, text = event["errors"][0]
+        return f"Its last error was in {node}: {text.rstrip('.')}."
+    return ""
 
 
 def _story(event: Event) -> str:

@@ -17,7 +17,7 @@ from rig.engine import Batch, Dag, Emitter, EventTime, Operator, Pane, Stream
 from rig.oracle import DISORDER_MS, Copy, WindowSum, Workload
 
 
-def pipeline(
+def build_dag(
     workload: Workload, url: str, topic: str, partitions: int, sink: Callable[[], Any]
 ) -> Dag:
     """Read the feed from Kafka, and write each row as a Record whose value is a JSON object."""
