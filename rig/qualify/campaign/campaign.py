@@ -76,6 +76,7 @@ def campaign(
                     folder.record(Uncovered(str(fault), _NOT_OURS))
                 run.runner.run(CampaignDirector(allowed, options, folder, is_stopped))
             else:
+                folder.phase("replaying the faults")
                 run.play(Script(replay))
             if failed := TrialResult.worst(run.runner.results.values()):
                 folder.save_result(run.judge())
