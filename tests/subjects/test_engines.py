@@ -11,6 +11,8 @@ from tests.subjects.environments import EXAMPLES, bytewax, java_for, python_with
 pytestmark = pytest.mark.nightly
 
 BUDGET = 120
+REFUSALS = ("error", "cold-error", "keep-refusing", "second-failure")
+"""Bytewax loses rows to these: see test_findings.py."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +20,14 @@ class Subject:
     command: Callable[[], list]
     workload: str = "running-total"
     skip: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
 
 
 def quix(workload, guarantee):
     program = [EXAMPLES / "quix/pipeline.py", workload, guarantee]
-    return Subject(lambda: [python_with(*requirements("quix")), *program], workload)
+    # Its transactions are librdkafka's, which can hang after losing the only broker.
+    allow = ("stall",) * (guarantee == "exactly-once")
+    return Subject(lambda: [python_with(*requirements("quix")), *program], workload, allow=allow)
 
 
 def kafka_streams(guarantee):
@@ -43,7 +48,7 @@ EXACTLY_ONCE = {
 AT_LEAST_ONCE = {
     "quix-stateless": quix("copy", "at-least-once"),
     "quix-stateful": quix("running-total", "at-least-once"),
-    "bytewax": Subject(bytewax, skip=("error", "cold-error")),  # See test_findings.py.
+    "bytewax": Subject(bytewax, skip=REFUSALS),
     "kafka-streams": kafka_streams("at_least_once"),
     "flink": flink("AT_LEAST_ONCE"),
 }
@@ -58,6 +63,7 @@ def judge(qualify):
             to="kafka",
             claim=claim,
             skip=subject.skip,
+            allow=subject.allow,
             budget=budget,
             seed=1,
             narrow=False,
