@@ -81,6 +81,8 @@ class Request(Struct, frozen=True, gc=False):
     """Whether it is a write to a file that can be cut short."""
     fails_after: bool = False
     """Whether the proxy can let it take effect, and answer it with an error all the same."""
+    repeat: int = 1
+    """For a write, its place in a run of like ones, or among the like ones of its transaction."""
     follows_own: bool = False
     """Whether the first of `windows` is the one on its connection."""
 

@@ -33,6 +33,7 @@ class Sequence:
         self._process = 0
         self._owners: dict[tuple[str, int], int] = {}
         self._last_on_connection: dict[tuple[str, int], _Effect] = {}
+        self._pending: dict[tuple[str, int], dict[str, int]] = {}
         self._last_in_process: dict[int, _Effect] = {}
 
     def begin_process(self, number: int) -> None:
@@ -49,6 +50,11 @@ class Sequence:
                 request = replace(request, process=process)
             if request.lasting:
                 request = self._follow(request, connection)
+                self._pending.pop(connection, None)
+            elif request.changes_state:
+                pending = self._pending.setdefault(connection, {})
+                pending[request.site] = repeat = pending.get(request.site, 0) + 1
+                request = replace(request, repeat=repeat)
             if self._listener and not request.background:
                 self._listener(request)
         return request
@@ -58,6 +64,7 @@ class Sequence:
         if len(self._owners) > _MOST_CONNECTIONS:
             del self._owners[oldest := next(iter(self._owners))]
             self._last_on_connection.pop(oldest, None)
+            self._pending.pop(oldest, None)
 
     def _follow(self, request: Request, connection: tuple[str, int]) -> Request:
         site, place = request.site, 1
@@ -73,4 +80,5 @@ class Sequence:
             windows.append(Window(latest.site, site))
         effect = _Effect(site, request.time, place)
         self._last_on_connection[connection] = self._last_in_process[request.process] = effect
-        return replace(request, windows=tuple(windows), follows_own=own is not None)
+        repeat = place if own is latest else 1
+        return replace(request, windows=tuple(windows), repeat=repeat, follows_own=own is not None)

@@ -98,6 +98,9 @@ class AtSite(Family):
             if self.wait.now() > give_up_at and self.period != 0 and pipeline.inflow.feed_more():
                 give_up_at = self.wait.now() + _SECONDS_FOR_A_SLICE
                 give_up_at += 0 if pipeline.inflow.left else self._patience()
+            if self.wait.now() > give_up_at and self.lead and pipeline.overtaken():
+                # It has set rows aside, and the site may come when it gets back to them.
+                return self.triggered or self.wait.now() > give_up_at + pipeline.patience
             return self.triggered or self.wait.now() > give_up_at
 
         self.trial.await_progress(self.fault.target, Goal(hit_or_hopeless, caught_up.progress))

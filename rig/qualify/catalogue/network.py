@@ -1,13 +1,15 @@
 """Requests and file calls that fail, get lost or are slow, while the process lives on."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from threading import Timer
 from typing import TYPE_CHECKING
 
+from rig.faults import Fault
 from rig.faults.processes import FaultNotProven
-from rig.faults.wire import Action
+from rig.faults.wire import Action, Request, Window
 from rig.qualify.catalogue.at_site import AtSite
-from rig.qualify.catalogue.family import BRIEF_SECONDS
+from rig.qualify.catalogue.family import BRIEF_SECONDS, Aim, Case, Key
 
 if TYPE_CHECKING:
     from rig.qualify.explore.sitemap import Site, SiteMap
@@ -21,11 +23,42 @@ class _AtAnySite(AtSite):
         return ""
 
 
-class Error(_AtAnySite):
+class _Refusal(_AtAnySite):
+    """A batch that is half written when it fails is another matter than one that is not begun."""
+
+    aims = (Aim.SITE, Aim.WINDOW)
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        for site in sites:
+            yield cls.case(site, sites)
+            # One of the two errors is enough, and that which invites a retry shows more.
+            can_conflict = Action.TRANSIENT_ERROR not in site.immune_to
+            is_chosen = cls.action is (Action.TRANSIENT_ERROR if can_conflict else Action.ERROR)
+            if (
+                site.repeats
+                and sites.is_output(site)
+                and is_chosen
+                and cls.action not in site.immune_to
+            ):
+                second = Fault(site.name, cls.name, 2, after=site.name)
+                yield Case(Key(cls.name, str(Window(site.name, site.name, 2))), (second,) * 2)
+
+    def fits(self, request: Request) -> bool:
+        if self.fault.after:
+            return request.repeat == self.fault.nth
+        return super().fits(request)
+
+    @classmethod
+    def accepts(cls, fault: Fault) -> bool:
+        return super().accepts(fault) and fault.after in ("", fault.target)
+
+
+class Error(_Refusal):
     name, rank, action = "error", 10, Action.ERROR
 
 
-class TransientError(_AtAnySite):
+class TransientError(_Refusal):
     name, rank, action = "transient-error", 31, Action.TRANSIENT_ERROR
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import product
 from typing import TYPE_CHECKING
 
 from rig.faults import Fault
@@ -117,6 +118,11 @@ class LateKill(_AtProcess):
         for lead in sites.overtaking[:_MOST_LATE_KILLS]:
             fault = Fault("", cls.name, lead=Fault.parse(lead) if lead else None)
             yield Case(Key(cls.name, "", lead), (fault,) * 2)
+        # It may record its progress just before it gets back to those rows, and not just after.
+        records = [s for s in sites if s.steady and s.lasting and not s.writes_rows]
+        for lead, site in product([lead for lead in sites.overtaking if lead][:2], records):
+            fault = Fault(site.name, "kill-after", lead=Fault.parse(lead))
+            yield Case(Key(cls.name, site.name, lead), (fault,))
         for lead in sites.overtaking[_MOST_LATE_KILLS:]:
             why = f"it is tried after the first {_MOST_LATE_KILLS} faults that made rows late"
             yield Case(Key(cls.name, "", lead), same_as=why)

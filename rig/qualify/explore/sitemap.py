@@ -69,6 +69,8 @@ class Site(_Place):
     lasting: bool = False
     immune_to: set[str] = field(default_factory=set)
     period: float = 0.0
+    repeats: bool = False
+    """Whether steady work makes several in a row, or in one transaction."""
     handles: set[str] = field(default_factory=set)
     """The faults after which the process that they struck has made this request."""
 
@@ -125,6 +127,7 @@ class SiteMap:
                 site = self._sites.setdefault(entry.site, Site(name=entry.site))
                 site.add_lead(entry.lead)
                 site.handles |= {entry.lead} if entry.survivor else set()
+                site.repeats |= entry.repeats and not entry.lead
                 site.writes |= entry.writes
                 site.lasting |= entry.lasting
                 site.immune_to.update(entry.immune_to)

@@ -154,7 +154,8 @@ class Traffic:
         process.seen[site] = request.time
         known = self._sites.get((site, lead))
         survivor = bool(lead) and lead != process.born_under and request.process not in self.doomed
-        traits = site, lead, survivor, request.role, request.refusable, request.contended
+        repeats = request.repeat == 2
+        traits = site, lead, repeats, survivor, request.role, request.refusable, request.contended
         if known and traits in self._traits and gap <= 1.5 * known.period + 0.1:
             return
         if not known and not self._has_room_for(site):
@@ -163,7 +164,7 @@ class Traffic:
         immune = [str(action) for action in Action if not self._allows(request, action)]
         period = round(max(gap, known.period if known else 0), 2)
         seen = SiteSeen(
-            site, lead, request.changes_state, request.lasting, immune, period, survivor
+            site, lead, request.changes_state, request.lasting, immune, period, repeats, survivor
         )
         self._sites[site, lead] = seen
         self._news.append(seen)

@@ -133,6 +133,8 @@ class SiteSeen(_Entry, frozen=True):
     """The actions that some request at this site does not allow."""
     period: float
     """The most seconds that steady work has gone without it."""
+    repeats: bool = False
+    """Whether it came as the second of a run, or for the second time in a transaction."""
     survivor: bool = False
     """Whether it came from the process that the lead-in struck, which was handling that."""
 

@@ -134,13 +134,13 @@ class Trial:
             records = self._record(chain)
         began = self.wait.now()
         caught_up = self.await_progress(f"the recovery from {fault}", subject.catch_up())
-        subject.set_lead(None)
         if records and (last := records[-1]).fired:
             if caught_up:
                 recovery = round(self.wait.now() - began, 3)
                 self.folder.record(subject.timed(replace(last, recovery=recovery)))
             self.folder.record(Steps(last.number, subject.steps_around(last.at)))
         self._await_overtaken_rows(str(fault))
+        subject.set_lead(None)  # Only now, since whatever brings late rows follows from the fault.
 
     def _strike(self, chain: list[Family]) -> None:
         """Each fault of the chain strikes while those before it still last, or soon after."""
