@@ -7,6 +7,7 @@ from tests.qualify.support import pipeline
 
 nightly = pytest.mark.nightly
 TOTALS = {"workload": "running-total", "claim": "effectively-once"}
+LOSSLESS = {"claim": "at-least-once"}
 needs_tracing = pytest.mark.skipif(bool(Disk.obstacle()), reason=str(Disk.obstacle()))
 
 
@@ -25,38 +26,22 @@ FLAWS = [
     flaw("short-memory", "backlog", "duplicate", "redis.EXEC/output+recent"),
     flaw("slow-checkpoint 3", "kill-after", "incorrect", "redis.SET/state", watch=0, **TOTALS),
     flaw("two-renames", "kill-after", "incorrect", "disk.", needs_tracing, **TOTALS),
-    flaw("retries-from-memory", "error late-kill", "missing", "", claim="at-least-once", settle=3),
-    flaw(
-        "commits-on-its-way-out",
-        "sigterm hold",
-        "missing",
-        "",
-        to="postgres",
-        claim="at-least-once",
-    ),
+    flaw("retries-from-memory", "error late-kill", "missing", "", settle=3, **LOSSLESS),
+    flaw("commits-on-its-way-out", "sigterm hold", "missing", "", to="postgres", **LOSSLESS),
     flaw(
         "runs-out-of-retries",
         "keep-conflicting",
         "missing",
         "",
         to="postgres",
-        claim="at-least-once",
         outage=2,
+        **LOSSLESS,
     ),
-    flaw(
-        "takes-a-timeout-for-success",
-        "hang-kill",
-        "missing",
-        "kafka.OffsetCommit",
-        claim="at-least-once",
-    ),
-    flaw(
-        "ignores-a-failed-last-write",
-        "sigterm second-failure",
-        "missing",
-        "",
-        claim="at-least-once",
-    ),
+    flaw("takes-a-timeout-for-success", "hang-kill", "missing", "kafka.OffsetCommit", **LOSSLESS),
+    flaw("ignores-a-failed-last-write", "sigterm second-failure", "missing", "", **LOSSLESS),
+    flaw("retries-one-statement", "transient-error", "missing", "", to="postgres", **LOSSLESS),
+    flaw("commits-before-its-retry", "error late-kill", "missing", "", nightly, **LOSSLESS),
+    flaw("commits-after-each-chunk", "backlog", "missing", "kafka.Offset", nightly, **LOSSLESS),
     flaw("stale-after-a-rebalance", "rebalance", "incorrect", "", nightly, instances=2, **TOTALS),
 ]
 

@@ -35,7 +35,7 @@ class Backlog(Start):
 
     @classmethod
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:
-        for site in filter(sites.is_output, _steady_effects(sites)):
+        for site in _steady_effects(sites):
             # The first batch may be whatever had arrived when a timer ran out, so it takes two.
             once = Fault(site.name, KillAfter.name, lead=Fault("", cls.name))
             yield Case(Key(cls.name, site.name), (once.led_by(once), once))

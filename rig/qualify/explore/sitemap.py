@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from rig.faults import Fault
 from rig.faults.wire import Window
 from rig.qualify.catalogue.family import Key
-from rig.qualify.record.history import Entry, Overtaken, SiteSeen, WindowSeen
+from rig.qualify.record.history import Entry, Overtaken, SiteSeen, WindowSeen, touches_output
 
 _MOST_LEAD_INS = 4
 """A chain of faults is no longer than this and one more, so that exploration ends."""
@@ -80,8 +80,7 @@ class Site(_Place):
 
     @property
     def writes_rows(self) -> bool:
-        touches = self.name.partition("/")[2].split("+")
-        return self.writes and any(name.startswith("output") for name in touches)
+        return self.writes and touches_output(self.name)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -9,7 +9,7 @@ from threading import Lock
 from msgspec.structs import replace
 
 from rig.faults.wire import Action, Request, Window
-from rig.qualify.record.history import Entry, SiteSeen, Step, WindowSeen
+from rig.qualify.record.history import Entry, SiteSeen, Step, WindowSeen, touches_output
 
 _AFTERMATH_SECONDS = 1.0
 """A site that first comes this soon after a start or a recovery is taken for a part of it."""
@@ -28,6 +28,11 @@ class _Process:
     """When each site and window last came."""
     effects: dict[str, Request] = field(default_factory=dict)
     """The latest lasting request at each site."""
+
+    @property
+    def is_catching_up(self) -> bool:
+        """A successor may spend long on input that is done, though the output lacks nothing."""
+        return self.born_under != "start" and not any(map(touches_output, self.effects))
 
 
 class Traffic:
@@ -142,7 +147,7 @@ class Traffic:
         if not process.working_since:
             return process.born_under
         if place not in process.seen:
-            if now - process.working_since < _AFTERMATH_SECONDS:
+            if now - process.working_since < _AFTERMATH_SECONDS or process.is_catching_up:
                 return process.born_under
             if now - self.lead_changed_at < _AFTERMATH_SECONDS and not self._lead:
                 return self._last_lead

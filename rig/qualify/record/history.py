@@ -121,6 +121,10 @@ class Steps(_Entry, frozen=True):
     steps: list[Step]
 
 
+def touches_output(site: str) -> bool:
+    return any(name.startswith("output") for name in site.partition("/")[2].split("+"))
+
+
 class SiteSeen(_Entry, frozen=True):
     """The subject has made a request of a new kind, or in new circumstances."""
 

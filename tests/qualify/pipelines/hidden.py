@@ -153,6 +153,50 @@ def runs_out_of_retries():
         source.commit(asynchronous=False)
 
 
+def retries_one_statement():
+    """A conflict has undone the whole transaction, but it sends only the last statement again."""
+    import psycopg
+
+    store, source = stores.connect("postgres"), subscribed()
+    for messages in batches(source):
+        store.run("BEGIN")
+        for row in rows_of(messages):
+            try:
+                store.insert([row])
+            except psycopg.errors.SerializationFailure:
+                store.run("ROLLBACK; BEGIN")
+                store.insert([row])
+        store.run("COMMIT")
+        source.commit(asynchronous=False)
+
+
+def commits_before_its_retry():
+    """It holds its offsets back while a refused batch waits, and lets go of them too soon."""
+    import redis
+
+    store, source, parked, due = stores.connect("redis"), subscribed(), [], 0
+    for messages in batches(source):
+        try:
+            store.write(rows := rows_of(messages))
+        except redis.ResponseError:
+            parked, due = parked + rows, time.monotonic() + 2
+        if time.monotonic() > due:
+            source.commit(asynchronous=False)
+            if parked:
+                store.write(parked)
+                parked = []
+
+
+def commits_after_each_chunk():
+    """It writes a large batch in chunks, and commits the whole batch's offsets after the first."""
+    store, source = stores.connect("redis"), subscribed()
+    while True:
+        rows = rows_of([message for message in source.consume(5000, 0.5) if not message.error()])
+        for start in range(0, len(rows), 600):
+            store.write(rows[start : start + 600])
+            source.commit(asynchronous=False)
+
+
 def takes_a_timeout_for_success():
     store, source = stores.connect("redis"), subscribed()
     for messages in batches(source):

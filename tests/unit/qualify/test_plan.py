@@ -34,6 +34,7 @@ def observe(steady, recovery=()):
     traffic = Traffic(time.time(), Request.allows)
     order = Sequence(traffic.hear)
     order.begin_process(1)
+    traffic.set_lead(lambda: "start")
     traffic.begin_process(1)
     traffic.note_working(1)
     for lead, requests in ((lambda: "kill", recovery), (None, steady)):
