@@ -4,8 +4,9 @@ Signals and server faults are in `rig.faults.processes`, and network faults in `
 """
 
 from rig.faults.fault import POINTS, Fault
-from rig.faults.journal import Event, Journal, select, wait_for
+from rig.faults.journal import Event, Journal, select
 from rig.faults.points import EXIT_CODE, FaultPlan, InjectedFault
+from rig.waiting import wait_for
 
 __all__ = [
     "EXIT_CODE",

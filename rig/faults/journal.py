@@ -3,25 +3,15 @@
 import json
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-_T = TypeVar("_T")
+from rig.waiting import wait_for
+
 _START = b'{"kind": '
 
 Event: TypeAlias = dict[str, Any]
 """Has `kind`, `time`, the `by` and `pid` of its writer, `version`, and the fields of its kind."""
-
-
-def wait_for(condition: Callable[[], _T | None], what: str, timeout: float) -> _T:
-    """Return the first result of `condition` that is true."""
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"Waited {timeout:g} s for {what}.")
-        time.sleep(0.005)
-    return result
 
 
 def select(events: list[Event], kind: str, **fields: Any) -> list[Event]:

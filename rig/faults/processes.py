@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 import psutil
 
-from rig.faults.journal import Journal, wait_for
+from rig.faults.journal import Journal
+from rig.waiting import wait_for
 
 if TYPE_CHECKING:
     from rig.servers import Namespace

@@ -19,6 +19,7 @@ from rig.servers.errors import Unavailable
 from rig.servers.host import Host, reserve_ports, write_files
 from rig.servers.install import locate
 from rig.servers.recipe import Recipe, Site
+from rig.waiting import wait_for
 
 _EXIT_DEADLINE = 120.0
 
@@ -53,7 +54,9 @@ class ProcessHost(Host):
         return self._process is not None and self._process.poll() is None
 
     def pause(self) -> None:
-        self._freeze()
+        tree = self._freeze()
+        # A signal takes effect some time after it is sent, and until then the server may answer.
+        wait_for(lambda: not any(map(_can_run, tree)), "the server to stop", _EXIT_DEADLINE)
 
     def resume(self) -> None:
         _send(self._tree(), signal.SIGCONT)
@@ -147,6 +150,12 @@ def is_running(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def _can_run(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_SLEEPING)
+    return False
 
 
 def _send(processes: Sequence[psutil.Process], how: signal.Signals) -> None:

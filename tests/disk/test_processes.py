@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from rig.faults.disk import Disk
-from rig.faults.journal import wait_for
+from rig.waiting import wait_for
 from tests.disk.support import contents, run, sites, start
 
 BUSY = """

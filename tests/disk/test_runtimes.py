@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.faults.journal import wait_for
+from rig.waiting import wait_for
 from tests.disk.support import contents, sites
 
 pytestmark = pytest.mark.nightly

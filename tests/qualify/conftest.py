@@ -9,10 +9,10 @@ import msgspec
 import psutil
 import pytest
 
-from rig.faults.journal import wait_for
 from rig.plugin.fixtures import ServerFixtures
 from rig.qualify.record.result import Result
 from rig.servers.pool import warm_dir
+from rig.waiting import wait_for
 from tests.qualify.support import QUICK
 
 

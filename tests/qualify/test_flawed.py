@@ -55,8 +55,14 @@ def flaw(name, store, workload, claim, family, defect, marks=()):
         flaw("shrugs-at-conflicts", "postgres", "copy", "at-least", "transient-error", "missing"),
         flaw("gives-up-quietly", "postgres", "copy", "at-least", "outage", "missing", nightly),
         flaw("swallows-errors", "postgres", "copy", "at-least", "error", "missing", nightly),
+        # A lost update leaves a stale row, or none if it was its key's first.
         flaw(
-            "latest-offsets-first", "postgres", "latest", "effectively", "kill-before", "incorrect"
+            "latest-offsets-first",
+            "postgres",
+            "latest",
+            "effectively",
+            "kill-before",
+            "incorrect missing",
         ),
         flaw(
             "two-transactions", "postgres", "copy", "exactly", "kill-before", "duplicate", nightly
@@ -79,7 +85,7 @@ def test_a_flaw_is_found(quickly, name, store, workload, claim, family, defect):
     options = {"claim": f"{claim}-once", "only": [family], "budget": 60, "narrow": False}
     result = quickly(pipeline("flawed", name), workload=workload, to=store, **options)
     assert result.verdict == "FAIL", result
-    assert defect in result.forbidden, result
+    assert set(defect.split()) & set(result.forbidden), result
     assert Fault.parse(result.findings[0].faults[-1]).action == family
 
 

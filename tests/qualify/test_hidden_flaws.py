@@ -38,7 +38,9 @@ FLAWS = [
         **LOSSLESS,
     ),
     flaw("takes-a-timeout-for-success", "hang-kill", "missing", "kafka.OffsetCommit", **LOSSLESS),
-    flaw("ignores-a-failed-last-write", "sigterm second-failure", "missing", "", **LOSSLESS),
+    flaw(
+        "ignores-a-failed-last-write", "sigterm second-failure", "missing", "", nightly, **LOSSLESS
+    ),
     flaw("retries-one-statement", "transient-error", "missing", "", to="postgres", **LOSSLESS),
     flaw("commits-before-its-retry", "error late-kill", "missing", "", nightly, **LOSSLESS),
     flaw("commits-after-each-chunk", "backlog", "missing", "kafka.Offset", nightly, **LOSSLESS),

@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rig.faults.journal import wait_for
 from rig.servers import urls
 from rig.servers.process import is_running
+from rig.waiting import wait_for
 from tests.qualify.support import example, logs, pipeline
 
 COPY = "--workload copy --to redis"

@@ -58,14 +58,14 @@ def take_keys(direct):
         ("BEGIN", "BEGIN/t!"),
         ("LOCK TABLES u READ", "LOCK/t!"),
         ("TRUNCATE u", "TRUNCATE/t+u!"),
-        ("CREATE TEMPORARY TABLE w (k int)", "CREATE/w"),
+        ("CREATE TEMPORARY TABLE w (k int)", "CREATE/w%pending"),
         ("SET autocommit = 0; UNLOCK TABLES", "UNLOCK"),
     ],
 )
 def test_a_request_lasts_exactly_when_the_server_commits_at_it(mysql, wire, direct, text, site):
     proxy, connection = wire
     run(connection, "SET autocommit = 0", f"INSERT INTO {mysql.name}.t VALUES (1)", text)
-    assert sites(proxy) == ["INSERT/t", site]
+    assert sites(proxy) == ["INSERT/t%pending", site]
     assert run(direct, "SELECT k FROM t") == [[(1,)] * site.endswith("!")]
 
 
@@ -76,7 +76,8 @@ def test_xa_statements_are_named_by_their_branch(mysql, wire):
         run(connection, f"XA START {xid}", "INSERT INTO t VALUES (1)", f"XA END {xid}")
         run(connection, *("XA " + step.format(xid) for step in ending))
     run(connection, "DELETE FROM u")
-    assert [site for site in sites(proxy) if site not in ("XA_START", "INSERT/t", "XA_END")] == [
+    within = ("XA_START", "INSERT/t%pending", "XA_END")
+    assert [site for site in sites(proxy) if site not in within] == [
         *("XA_PREPARE/t!", "XA_ROLLBACK/t!", "XA_ROLLBACK", "XA_COMMIT/t!", "DELETE/u!")
     ]
 
@@ -125,11 +126,11 @@ def test_a_deadlock_matches_a_real_one(mysql, wire, direct, script, text):
     ("name", "code", "script"),
     [
         (
-            "INSERT/u",
+            "INSERT/u%pending",
             1021,
             "BEGIN; DO 1; INSERT INTO u VALUES ({}); DO 2 | INSERT INTO t VALUES (1)",
         ),
-        ("INSERT/u", 1021, "BEGIN | INSERT INTO t VALUES (1) | INSERT INTO u VALUES ({})"),
+        ("INSERT/u%pending", 1021, "BEGIN | INSERT INTO t VALUES (1) | INSERT INTO u VALUES ({})"),
         ("CREATE", 1021, "BEGIN | INSERT INTO t VALUES (1) | CREATE TABLE w SELECT {} AS k"),
         ("SELECT", 3024, "BEGIN | INSERT INTO t VALUES (1) | SELECT {} FROM t"),
     ],
@@ -182,4 +183,4 @@ def test_a_commit_is_seen_behind_query_attributes(mysql, direct, tap):
         )
         connection.connect()
         assert run(connection, "BEGIN", "INSERT INTO t VALUES (1)", "COMMIT") == [[], [], []]
-    assert sites(proxy) == ["BEGIN", "INSERT/t", "COMMIT/t!"]
+    assert sites(proxy) == ["BEGIN", "INSERT/t%pending", "COMMIT/t!"]

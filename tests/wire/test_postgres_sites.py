@@ -83,5 +83,5 @@ def test_a_batch_whose_results_are_read_first_commits_at_its_sync(wire, direct):
     proxy.arm("postgres.Sync", Action.DROP_REPLY)
     with pytest.raises(psycopg.OperationalError):
         write()
-    assert sites(proxy) == ["INSERT/a", "Sync/a!"]
+    assert sites(proxy) == ["INSERT/a%pending", "Sync/a!"]
     assert count(direct) == 2

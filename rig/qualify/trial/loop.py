@@ -1,6 +1,6 @@
 """One trial: start the subject, inject faults one after another, and let it finish.
 
-State:     the faults that have fired, and whether rows have been proven lost.
+State:     the faults that have fired, and the rows that have been proven lost.
 Invariant: before each fault, the output accounts for all earlier input and shows no defect. So a
            defect that shows in mid-trial belongs to the last fault.
 Stopping:  the orders end, the input runs out, or the output shows a defect.
@@ -61,7 +61,7 @@ class Trial:
         self._orders = orders
         self._fired: deque[str] = deque(maxlen=_FAULTS_REMEMBERED)
         self._records = 0
-        self._lost = False
+        self._lost: set[bytes] = set()
         self.wait = subject.wait = Waiter(
             clock or Clock(), self._debug, self._tend, self._has_defect, subject.check_servers
         )
@@ -243,7 +243,7 @@ class Trial:
         if arrived():
             self.folder.record(Note("Some rows came only after the rig had restarted it."))
         elif closed or not subject.broken:
-            self._lost = True
+            self._lost = set(late)
 
     def _finish(self) -> bool:
         """Return whether the subject had its full chance, so that an absent row is a lost one."""
@@ -265,7 +265,7 @@ class Trial:
 
             self.wait.until(what, is_over, seconds, goal.progress, to_the_end=True)
             if not goal.reached():
-                return False
+                return self._loss_stands()
         elif not self.wait.until(what, goal.reached, self.limits.deadline, goal.progress, True):
             stall = self._stall(self.limits.deadline)
             subject.restart()
@@ -288,6 +288,14 @@ class Trial:
             self._give_every_chance(late, arrived, "", closed=True)
         return True
 
+    def _loss_stands(self) -> bool:
+        """Rows that are proven lost stay so, even if the subject stops short of the input's end."""
+        if self._lost.isdisjoint(self.subject.awaited()):
+            return False
+        caveat = "It did not reach the end of the input, so the last absent rows may only be late."
+        self.folder.record(Note(f"Some rows are proven lost. {caveat}"))
+        return True
+
     def _stall(self, seconds: float) -> Stall:
         self.subject.check_servers()
         when = f"after {self._fired[-1]}" if self._fired else "before any fault"
@@ -296,7 +304,7 @@ class Trial:
         return Stall(self.folder.now(), text.strip(), hint, list(self._fired), recovered=False)
 
     def _has_defect(self) -> bool:
-        return self.subject.broken or self._lost
+        return self.subject.broken or bool(self._lost)
 
     def _tend(self) -> None:
         self._orders.check()

@@ -161,6 +161,14 @@ def test_a_row_that_no_restart_brings_is_lost_and_no_later_fault_blurs_the_cause
     assert [suspect.lead for suspect in h.entries(h.Overtaken, history)] == ["poke:a"]
 
 
+def test_a_loss_stands_although_the_subject_holds_its_last_rows_back(run):
+    subject = FakeSubject(effects={"a": {"row_due": math.inf}})
+    subject.close_input = lambda: Goal(lambda: False, lambda: 0)
+    [note] = h.entries(h.Note, run(subject))
+    assert subject.lost
+    assert "may only be late" in note.text
+
+
 def test_a_stall_is_restarted_and_the_trial_goes_on(run):
     history = run(subject := FakeSubject(effects={"a": {"hung": True}}, on_restart={"hung": False}))
     assert (fired(history), stalls(history)) == (["poke:a", "poke:b"], [(["poke:a"], True)])
