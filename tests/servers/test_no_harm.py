@@ -46,9 +46,9 @@ SINK = """
 from tests.campaign.sinks import on_files
 from tests.servers.notes import notes
 
-def subject({store}):
+def subject({store}, tmp_path):
     assert notes({store}, add=True) == 1
-    return on_files()
+    return on_files(tmp_path)
 """
 
 
