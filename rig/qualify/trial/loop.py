@@ -75,7 +75,8 @@ class Trial:
                 first = None
             else:
                 self._open()
-            while not self._has_defect() and not self.subject.exhausted:
+            # A slow start can use up a file, and would do so again if the fault got a new trial.
+            while not self._has_defect() and (first or not self.subject.exhausted):
                 if not (assignment := first or self._next_assignment()):
                     break
                 first = None

@@ -10,7 +10,7 @@ from rig.qualify.catalogue.family import Family
 from rig.qualify.record import history as h
 from rig.qualify.record.folder import RunFolder
 from rig.qualify.trial.loop import Trial
-from rig.qualify.trial.orders import Cancelled, FixedOrders, Limits
+from rig.qualify.trial.orders import Assignment, Cancelled, FixedOrders, Limits
 from rig.qualify.trial.subject import Goal, Subject
 from rig.qualify.trial.waiter import Waiter
 from tests.report.runs import SETUP
@@ -118,10 +118,10 @@ def run(tmp_path, monkeypatch):
     class Trap(Poke):
         name, fires_by_itself = "trap", True
 
-    def run(subject, faults="poke:a,poke:b", orders=FixedOrders):
+    def run(subject, faults="poke:a,poke:b", orders=FixedOrders, first=None):
         folder = RunFolder.create(tmp_path, SETUP)
         given = orders(map(Fault.parse, faults.split(",")))
-        Trial(subject, folder, given, Limits(DEADLINE), FakeClock()).run()
+        Trial(subject, folder, given, Limits(DEADLINE), FakeClock()).run(first)
         return folder.history()
 
     return run
@@ -167,6 +167,12 @@ def test_a_loss_stands_although_the_subject_holds_its_last_rows_back(run):
     [note] = h.entries(h.Note, run(subject))
     assert subject.lost
     assert "may only be late" in note.text
+
+
+def test_the_fault_that_a_trial_was_started_for_is_tried_although_input_is_low(run, monkeypatch):
+    monkeypatch.setattr(FakeSubject, "exhausted", True)
+    first = Assignment(Fault.parse("poke:first"))
+    assert fired(run(FakeSubject(), first=first)) == ["poke:first"]
 
 
 def test_a_stall_is_restarted_and_the_trial_goes_on(run):
