@@ -10,6 +10,7 @@ from rig.cli import main
 from rig.qualify.judge import judge
 from rig.qualify.record.result import Result
 
+FORMAT_2 = Path(__file__).with_name("format-2")
 VERDICTS = Path(__file__).with_name("format-1-verdicts")
 """Small folders that the last rig of format 1 wrote without a server, and judged."""
 
@@ -32,8 +33,10 @@ def as_far_as(old, new):
     return new
 
 
-@pytest.mark.parametrize("stored", sorted(VERDICTS.iterdir()), ids=lambda path: path.name)
-def test_format_1_keeps_its_verdict_and_every_field(stored, tmp_path):
+@pytest.mark.parametrize(
+    "stored", [*sorted(VERDICTS.iterdir()), FORMAT_2], ids=lambda path: path.name
+)
+def test_a_stored_run_keeps_its_verdict_and_every_field(stored, tmp_path):
     folder = shutil.copytree(stored, tmp_path / "run")
     saved = (folder / "result.json").read_bytes()
     old, new = msgspec.json.decode(saved), msgspec.json.decode(msgspec.json.encode(judge(folder)))
