@@ -23,7 +23,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     try:
         result = judge(*arguments.folders)
-        publish(result, arguments.json, arguments.junit, arguments.html)
+        # The page of several shards must not replace that of the one whose folder it is in.
+        page_name = "merged.html" if len(arguments.folders) > 1 else "report.html"
+        publish(result, arguments.json, arguments.junit, arguments.html, page_name=page_name)
     except (BadInput, OSError) as error:
         print(f"rig report: {error}", file=sys.stderr)
         return _USAGE_ERROR

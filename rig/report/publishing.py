@@ -22,15 +22,20 @@ def save(path: Path, content: bytes) -> None:
 
 
 def publish(
-    result: Result, json: Path | None = None, junit: Path | None = None, html: Path | None = None
+    result: Result,
+    json: Path | None = None,
+    junit: Path | None = None,
+    html: Path | None = None,
+    *,
+    page_name: str = "report.html",
 ) -> None:
-    """Print the result, write report.html in its folder, and write the files that are named.
+    """Print the result, write its page in its folder, and write the files that are named.
 
     A file that cannot be written raises OSError, but only after the others have been tried.
     """
     console = Console(highlight=False, soft_wrap=True)
     console.print(summary(result))
-    own, page = Path(result.folder, "report.html"), run_page(result).encode()
+    own, page = Path(result.folder, page_name), run_page(result).encode()
     errors = []
     files = ((own, page), (html, page), (json, as_json(result)), (junit, as_junit(result)))
     for path, content in files:

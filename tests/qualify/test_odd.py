@@ -2,6 +2,7 @@
 
 import json
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -97,8 +98,13 @@ def test_shards_together_pass_and_one_alone_says_that_it_is_narrowed(start_rig, 
     options = {"workload": "copy", "to": "postgres", "only": ["kill-after", "kill-before"]}
     shards = [quickly(example("right"), **options, shard=f"{n}/2") for n in (1, 2)]
     assert all(shard.passed and "--shard" in shard.reason for shard in shards), shards
+    folders = [Path(shard.folder) for shard in shards]
+    for folder in folders:
+        (folder / "report.html").write_text("its own page")
     rig = start_rig()
-    rig.start("report", *(shard.folder for shard in shards), "--json", "result.json")
+    rig.start("report", *map(str, folders), "--json", "result.json")
     assert rig.wait() == 0, rig.printed
+    assert {(folder / "report.html").read_text() for folder in folders} == {"its own page"}
+    assert any((folder / "merged.html").exists() for folder in folders)
     assert "--shard" not in rig.result.reason
     assert len(rig.result.faults) == sum(len(shard.faults) for shard in shards)

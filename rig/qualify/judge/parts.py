@@ -68,10 +68,10 @@ def merged_setup(parts: Sequence[Part]) -> tuple[Setup, list[int]]:
     numbers = set()
     for part in parts:
         setup, path = part.folder.setup, part.folder.path
-        if not setup.shard or setup.shard[1] != count or setup.shard[0] in numbers:
-            raise BadInput(
-                f"Only different shards of one run can be merged, and {path} is not one."
-            )
+        if not setup.shard or setup.shard[1] != count:
+            raise BadInput(f"Only shards of one run can be merged, which '{path}' is not.")
+        if setup.shard[0] in numbers:
+            raise BadInput(f"Shard {setup.shard[0]}/{count} is given twice: see '{path}'.")
         for name in _SAME_IN_SHARDS:
             if getattr(setup, name) != getattr(first, name):
                 raise BadInput(f"{path} is of another run than {parts[0].folder.path}: see {name}.")
