@@ -122,6 +122,11 @@ class AtSite(Family):
         """Runs on a proxy's thread, which holds the request meanwhile."""
         self.pipeline.processes.kill(instance)
 
+    def victim_has_ended(self) -> bool:
+        """Whether the process that made the request is gone. Its instance may have a new one."""
+        launch = self.instance.launch
+        return not launch or launch.number != self.request.process
+
     def fits(self, request: Request) -> bool:
         """Whether this request at the target site is the one to hit."""
         self._count += 1

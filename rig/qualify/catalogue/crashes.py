@@ -156,14 +156,13 @@ class HangKill(StallKill):
 
     def hang(self) -> None:
         """It ends when a site comes that the hang had kept back, since the process has moved on."""
-        pipeline, process = self.pipeline, self.request.process
+        pipeline = self.pipeline
         self.last_for(BRIEF_SECONDS)
         unhindered = pipeline.traffic.effects_after(self.request)
 
         def has_moved_on() -> bool:
-            launch = self.instance.launch
             new = pipeline.traffic.effects_after(self.request) - unhindered - {self.request.site}
-            return bool(new) or not launch or launch.number != process
+            return bool(new) or self.victim_has_ended()
 
         with pipeline.inflow.paused():
             self.wait.until("it to give up", has_moved_on, pipeline.spec.outage - BRIEF_SECONDS)

@@ -33,12 +33,11 @@ class _Refusal(_AtAnySite):
         for site in sites:
             yield cls.case(site, sites)
             # One of the two errors is enough, and that which invites a retry shows more.
-            can_conflict = Action.TRANSIENT_ERROR not in site.immune_to
-            is_chosen = cls.action is (Action.TRANSIENT_ERROR if can_conflict else Action.ERROR)
+            chosen = Action.TRANSIENT_ERROR if site.can_conflict else Action.ERROR
             if (
                 site.repeats
                 and sites.is_output(site)
-                and is_chosen
+                and cls.action is chosen
                 and cls.action not in site.immune_to
             ):
                 second = Fault(site.name, cls.name, 2, after=site.name)
@@ -122,8 +121,7 @@ class Late(AtSite):
         proof = super().strike()
         if not self.pipeline.stage.confuses_late_requests(self.fault.resource):
             return proof
-        launch = self.instance.launch
-        if launch and launch.number == self.request.process:
+        if not self.victim_has_ended():
             with suppress(FaultNotProven):  # It has ended by itself, which does as well.
                 self.kill(self.instance)
         return f"{proof}, and killed"

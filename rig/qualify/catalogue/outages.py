@@ -17,16 +17,12 @@ _MOST_REFUSALS = 200
 class _Persistent(AtSite):
     def heal(self) -> None:
         """It ends early if the process does, since its successor's retries would start afresh."""
-        pipeline, hit = self.pipeline, self.request.process
-
-        def has_ended() -> bool:
-            return not self.instance.launch or self.instance.launch.number != hit
-
+        pipeline = self.pipeline
         at_the_output = self.fault.resource == pipeline.spec.to
         seconds = pipeline.spec.outage if at_the_output else _SECONDS_ELSEWHERE
         self.last_for(BRIEF_SECONDS)
         with pipeline.inflow.paused():
-            self.wait.until("it to give up", has_ended, seconds - BRIEF_SECONDS)
+            self.wait.until("it to give up", self.victim_has_ended, seconds - BRIEF_SECONDS)
         self.proof += f", for {self.trial.folder.now() - self.at:.1f} s"
         self.cancel()
 
@@ -64,6 +60,5 @@ class KeepRefusing(KeepConflicting):
 
     @classmethod
     def why_not(cls, site: "Site", sites: "SiteMap") -> str:
-        can_conflict = Action.TRANSIENT_ERROR not in site.immune_to
-        retried = "an error that invites a retry is kept up here" if can_conflict else ""
+        retried = "an error that invites a retry is kept up here" if site.can_conflict else ""
         return super().why_not(site, sites) or retried

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import cycle, islice
 
 from rig.faults import Fault
-from rig.faults.wire import Window
+from rig.faults.wire import Action, Window
 from rig.qualify.catalogue.family import Key
 from rig.qualify.record.history import Entry, Overtaken, SiteSeen, WindowSeen, touches_output
 
@@ -77,6 +77,10 @@ class Site(_Place):
     @property
     def resource(self) -> str:
         return self.name.partition(".")[0]
+
+    @property
+    def can_conflict(self) -> bool:
+        return Action.TRANSIENT_ERROR not in self.immune_to
 
     @property
     def writes_rows(self) -> bool:
