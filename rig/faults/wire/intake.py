@@ -18,7 +18,6 @@ class Cursor:
     """The position that it first asked for."""
     latest: int
     opened_at: float
-    asked_at: float
     given_at: float = 0.0
     """When the server last answered with records."""
 
@@ -71,7 +70,7 @@ class Intake:
             old = self._cursors.get((log, partition))
             start = (old.first, old.opened_at, old.given_at) if old else (position, now, 0.0)
             first, opened_at, given_at = start
-            cursor = Cursor(log, partition, first, position, opened_at, now, given_at)
+            cursor = Cursor(log, partition, first, position, opened_at, given_at)
             self._cursors[log, partition] = cursor
 
     def given(self, log: str, partition: int) -> None:
