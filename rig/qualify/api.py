@@ -49,7 +49,7 @@ def open_run(spec: Spec, job: Job, pool: Pool, listener: Listener | None = None)
     folder = RunFolder.create(path, _setup(spec, job, pool), listener)
     with Lanes(_modules(spec)) as lanes:
         limits = Limits(spec.deadline, stalls_are_known="stall" in spec.allow)
-        yield Run(folder, pool, lanes, SiteMap(_layout(spec, pool)), limits, spec.lanes)
+        yield Run(folder, pool, lanes, SiteMap(_layout(spec, job, pool)), limits, spec.lanes)
 
 
 def prepare(spec: Spec, pool: Pool) -> Job:
@@ -105,13 +105,13 @@ def _setup(spec: Spec, job: Job, pool: Pool) -> Setup:
     )
 
 
-def _layout(spec: Spec, pool: Pool) -> Layout:
+def _layout(spec: Spec, job: Job, pool: Pool) -> Layout:
     reasons = {"url": "the {} server is yours", "library": "{} has no server"}
     servers = {
         name: "" if (way := pool.choose(store)) in HOSTS else reasons[way].format(name)
         for name, store in spec.resources.items()
     }
-    return Layout(spec.to, spec.instances, servers)
+    return Layout(spec.to, spec.instances, servers, bool(job.idle_stretch))
 
 
 def _modules(spec: Spec) -> list[str]:

@@ -44,6 +44,25 @@ FLAWS = [
     flaw("retries-one-statement", "transient-error", "missing", "", to="postgres", **LOSSLESS),
     flaw("commits-before-its-retry", "error late-kill", "missing", "", nightly, **LOSSLESS),
     flaw("commits-after-each-chunk", "backlog", "missing", "kafka.Offset", nightly, **LOSSLESS),
+    flaw(
+        "saves-amid-a-batch",
+        "sigterm sigterm-before",
+        "incorrect",
+        "",
+        nightly,
+        to="postgres",
+        workload="running-total",
+    ),
+    flaw(
+        "saves-before-it-has-caught-up",
+        "sigterm kill-after early-sigterm",
+        "incorrect",
+        "",
+        nightly,
+        **TOTALS,
+    ),
+    flaw("suspects-poison", "crash-loop", "missing", "", nightly),
+    flaw("forgets-idle-partitions", "idle-partition", "duplicate", "", nightly, watch=12),
     flaw("stale-after-a-rebalance", "rebalance", "incorrect", "", nightly, instances=2, **TOTALS),
 ]
 

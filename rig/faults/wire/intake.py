@@ -1,6 +1,8 @@
 """What a client reads of a log, as far as its traffic shows."""
 
 import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from threading import Lock
 
@@ -41,6 +43,8 @@ class Intake:
         self.members: frozenset[Member] = frozenset()
         self.claims: frozenset[str] = frozenset()
         """Names that the client has taken on the server, which no other job may use meanwhile."""
+        self.gates: tuple[Callable[[Collection[str]], None], ...] = ()
+        """Each is told what a request touches, and holds the request up until it returns."""
 
     @property
     def cursors(self) -> list[Cursor]:
@@ -52,6 +56,14 @@ class Intake:
         with self._lock:
             self._cursors.clear()
             self.members = frozenset()
+
+    @contextmanager
+    def gated(self, gate: Callable[[Collection[str]], None]) -> Iterator[None]:
+        self.gates += (gate,)
+        try:
+            yield
+        finally:
+            self.gates = tuple(other for other in self.gates if other is not gate)
 
     def joined(self, member: Member) -> None:
         self.claimed(f"the group {member.group}")

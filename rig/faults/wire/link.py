@@ -29,7 +29,7 @@ class Link:
         self._client = Endpoint(client)
         self._server: Endpoint | None = None
         self._address = address
-        self._board = board
+        self._board, self._intake = board, shared.intake
         self._requests = Stream(self._client.receive, self._to_server)
         self._replies = Stream(self._from_server, self._to_client)
         self._conversation = dialect(self._requests, self._replies, shared, self._on_answer)
@@ -101,6 +101,8 @@ class Link:
 
     def _carry_request(self) -> None:
         if call := self._conversation.read_request():
+            for gate in self._intake.gates:
+                gate(call.touches)
             if fault := self._board.record(call, self.number):
                 self._strike(fault, call)
             elif not call.answered:

@@ -5,10 +5,28 @@ from functools import lru_cache
 
 from rig.faults import Fault
 from rig.oracle import BadInput
-from rig.qualify.catalogue import cluster, crashes, network, outages, processes, recovery, servers
+from rig.qualify.catalogue import (
+    cluster,
+    crashes,
+    network,
+    outages,
+    processes,
+    recovery,
+    servers,
+    shutdowns,
+)
 from rig.qualify.catalogue.family import Aim, Family
 
-__all__ = ["cluster", "crashes", "network", "outages", "processes", "recovery", "servers"]
+__all__ = [
+    "cluster",
+    "crashes",
+    "network",
+    "outages",
+    "processes",
+    "recovery",
+    "servers",
+    "shutdowns",
+]
 
 
 def families(subject: str = "pipeline") -> list[type[Family]]:
@@ -46,7 +64,7 @@ def _check(link: Fault, text: str, resources: Collection[str], subject: str) -> 
         choices = ", ".join(dict.fromkeys(family.name for family in families(subject)))
         raise BadInput(f"No fault is called {link.action!r}; choose from {choices}.")
     family = next((family for family in named if family.accepts(link)), None)
-    if not family or (link.nth != 1 and not family.fires_by_itself):
+    if not family or (link.nth != 1 and not (family.fires_by_itself or family.takes_a_number)):
         aim = named[0].aims[0]
         raise BadInput(
             f"Write {text!r} as {link.action}{aim.value}{'' if aim.value else ' alone'}."

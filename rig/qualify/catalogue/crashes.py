@@ -118,7 +118,8 @@ class StallKill(AtSite):
         traffic.doomed.discard(self.request.process)
         self.hang()
         waited = self.trial.folder.now() - self.at
-        self.previous = traffic.last_effect(self.request.process, self.request) or self.previous
+        # Later writes may pass at the hung site too. What went ahead elsewhere explains a loss.
+        self.previous = traffic.last_effect(self.request.process, self.site) or self.previous
         self._over.set()
         return f"kept waiting for {waited:.1f} s, and {self.await_proof()}"
 

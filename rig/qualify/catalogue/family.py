@@ -1,6 +1,7 @@
 """What a family of faults is: where it applies, how one is injected, and how it is healed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
@@ -11,6 +12,7 @@ from rig.faults import Fault
 if TYPE_CHECKING:
     from rig.qualify.explore.sitemap import SiteMap
     from rig.qualify.pipeline.subject import Pipeline
+    from rig.qualify.pipeline.supervisor import Instance
     from rig.qualify.trial.loop import Trial
 
 BRIEF_SECONDS = 1.0
@@ -85,6 +87,8 @@ class Family:
     """It is a way to start a job, and so is only ever the lead-in of a trial's first fault."""
     fires_by_itself: ClassVar[bool] = False
     """Once armed, it fires when the subject gets there. `strike` only waits for that."""
+    takes_a_number: ClassVar[bool] = False
+    """Its spelling may end in `@N`, although it does not count requests."""
     disrupts_server: ClassVar[bool] = False
     """It needs a server that no other trial uses."""
     optional: ClassVar[bool] = False
@@ -120,6 +124,7 @@ class Family:
         self.at = self.ended = trial.folder.now()
         self.proof = self.site = self.previous = ""
         self.windows: list[str] = []
+        self._undo = ExitStack()
 
     @property
     def pipeline(self) -> "Pipeline":
@@ -137,6 +142,11 @@ class Family:
 
     def cancel(self) -> None:
         """Undo at once whatever is still armed or in force."""
+        self._undo.close()
+
+    def gate_reads(self, instance: "Instance", gate: Callable[[Collection[str]], None]) -> None:
+        """Until `cancel`, each of an instance's requests to the input waits for `gate`."""
+        self._undo.enter_context(instance.intake.gated(gate))
 
     def expose(self) -> None:
         """Put data at risk. A fault that has a lead-in inherits the risk, and loses no time."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _MOST_LATE_KILLS = 8
 
 
-class _AtProcess(Family):
+class AtProcess(Family):
     def choose_victim(self) -> "Instance":
         """The instance that a lead-in has hit, or else any."""
         hit = self.lead.instance if isinstance(self.lead, AtSite) else None
@@ -40,7 +40,7 @@ class _AtProcess(Family):
         return "sent SIGTERM, and killed when it had not ended in time"
 
 
-class Kill(_AtProcess):
+class Kill(AtProcess):
     name, rank = "kill", 46
 
     def strike(self) -> str:
@@ -61,33 +61,7 @@ class WipeState(Kill):
         return f"{proof}, and restarted with an empty RIG_STATE_DIR"
 
 
-class Sigterm(_AtProcess):
-    name, rank = "sigterm", 12
-
-    @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
-        """What it saves on its way out may be wrong only during a write, or during a recovery."""
-        yield from super().cases(sites)
-        for site in sites.first_and_last_writes():
-            fault = Fault("", cls.name, lead=Fault(site.name, "hold"))
-            yield Case(Key(cls.name, site.name), (fault,) * 2)
-        for site in [site for site in sites.first_and_last_writes() if site.lasting][:1]:
-            lead = Fault(site.name, "kill-after")
-            yield Case(Key(cls.name, "", str(lead)), (Fault("", cls.name, lead=lead),) * 2)
-
-    def strike(self) -> str:
-        self.expose()
-        instance = self.choose_victim()
-        if self.lead and self.lead.fault.action.startswith("kill"):
-            # Any sooner, and it would have neither a handler nor anything to save.
-            deadline = self.trial.limits.deadline
-            self.wait.until("it to ask for input", lambda: instance.has_joined, deadline)
-        proof = self.terminate(instance)
-        instance.wanted = True
-        return proof
-
-
-class IdleRestart(_AtProcess):
+class IdleRestart(AtProcess):
     """A restart with nothing new to read must save its position as it found it."""
 
     name, rank = "idle-restart", 21
@@ -106,7 +80,31 @@ class IdleRestart(_AtProcess):
         return "stopped when idle, restarted with no new input, and killed as input came"
 
 
-class LateKill(_AtProcess):
+class IdlePartition(AtProcess):
+    """What it knows of a partition must outlast that partition's silence."""
+
+    name, rank = "idle-partition", 7
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        if sites.layout.has_idle_partition:
+            yield from super().cases(sites)
+        else:
+            yield Case(Key(cls.name, ""), why_not="it needs a workload in several partitions")
+
+    def strike(self) -> str:
+        pipeline, seconds = self.pipeline, self.pipeline.spec.watch
+        if not pipeline.job.idle_stretch:
+            raise NotApplicable("it needs a workload in several partitions")
+        with pipeline.inflow.idling(seconds):
+            self.wait.rest("a partition's silence", seconds)
+            self.expose()
+            for instance in pipeline.instances:
+                self.kill(instance)
+        return f"killed when one partition had been silent for {seconds:g} s, and the rest had not"
+
+
+class LateKill(AtProcess):
     """Rows that it has set aside for later must not live in its memory alone."""
 
     name, rank = "late-kill", 13
@@ -141,7 +139,7 @@ class LateKill(_AtProcess):
         return "killed while rows that later ones had overtaken were still to come"
 
 
-class Rebalance(_AtProcess):
+class Rebalance(AtProcess):
     """One of several instances leaves, and joins again once another has taken its partitions."""
 
     name, rank = "rebalance", 3

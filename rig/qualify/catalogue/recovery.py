@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rig.qualify.explore.sitemap import Site, SiteMap
 
 _FIRST_FAILURES = ("drop-reply", "error", "transient-error")
+_CRASHES_IN_A_ROW = 6
 _KILLS = (KillAfter.name, KillBefore.name, KillBetween.name)
 
 
@@ -77,6 +78,20 @@ class RecoveryKill(_Pairs):
             yield from cls.crashes_after(Fault(site.name, KillAfter.name), [site], sites)
 
 
+class CrashLoop(_Pairs):
+    """A guard against poison messages must not take a run of crashes for one, and drop rows."""
+
+    name, rank = "crash-loop", 20
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        for site in _steady_effects(sites)[:1]:  # The first writes rows, if any does.
+            fault = once = Fault(site.name, KillBefore.name)
+            for _ in range(_CRASHES_IN_A_ROW - 1):
+                fault = once.led_by(fault)
+            yield Case(Key(cls.name, site.name), (fault,) * 2)
+
+
 class ColdKill(_Pairs):
     name, rank = "cold-kill", 15
 
@@ -127,6 +142,8 @@ def name_of_chain(fault: Fault) -> str | None:
         return None
     if fault.chain[0].action == Backlog.name:
         return Backlog.name
+    if len(fault.chain) >= _CRASHES_IN_A_ROW:
+        return CrashLoop.name
     if fault.lead.action == Start.name:
         cold = dict.fromkeys(_KILLS, ColdKill.name) | {Action.ERROR: ColdError.name}
         return cold.get(fault.action)

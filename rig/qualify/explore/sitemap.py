@@ -25,6 +25,7 @@ class Layout:
     instances: int = 1
     servers: Mapping[str, str] = field(default_factory=dict)
     """For each resource, why its server may not be disrupted, or nothing if it may."""
+    has_idle_partition: bool = False
 
 
 @dataclass(kw_only=True, eq=False)

@@ -1,5 +1,6 @@
 """A pipeline's input as a trial steers it: a paced flow, bursts, a backlog and aborted messages."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,6 +37,7 @@ class Inflow:
         self.working_since = 0.0
         """When the latest process was first given input."""
         self._bursts = 0
+        self._most = math.inf
 
     @property
     def count(self) -> int:
@@ -82,6 +84,17 @@ class Inflow:
         finally:
             self.flowing = True
 
+    @contextmanager
+    def idling(self, seconds: float) -> Iterator[None]:
+        """Go on to the next stretch in which a partition gets nothing, and make it last so long."""
+        stretch = self._job.idle_stretch
+        self.feeder.burst((stretch - self.count) % (2 * stretch))
+        self._most = 0.7 * stretch / max(seconds, 1)
+        try:
+            yield
+        finally:
+            self._most = math.inf
+
     def close(self, abort: bool) -> None:
         self.flowing, self.feeder.rate = False, 0
         if abort:
@@ -100,7 +113,7 @@ class Inflow:
 
     def pace(self, working: bool) -> None:
         self.feeder.check()
-        self.feeder.rate = self._rate(working) if self.flowing else 0
+        self.feeder.rate = min(self._rate(working), self._most) if self.flowing else 0
 
     def _rate(self, working: bool) -> float:
         spec, watch = self._spec, self._check.watch

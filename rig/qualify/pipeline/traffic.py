@@ -116,9 +116,9 @@ class Traffic:
             return request.windows[0].first
         return "" if request.lasting else self.last_effect(request.process)
 
-    def last_effect(self, process: int, other_than: Request | None = None) -> str:
+    def last_effect(self, process: int, other_than: str = "") -> str:
         with self._lock:
-            effects = [e for e in self._processes[process].effects.values() if e is not other_than]
+            effects = [e for e in self._processes[process].effects.values() if e.site != other_than]
         return max(effects, key=lambda effect: effect.time).site if effects else ""
 
     def effects_after(self, request: Request) -> set[str]:

@@ -31,6 +31,8 @@ class Job(ABC):
     """For a file, the identities of the rows that a run without faults wrote last."""
     held_back = 0
     """About how many events wait for later ones before they have a row, as in a window."""
+    idle_stretch = 0
+    """One partition gets nothing during every other run of this many events."""
     flush_delay = 0.0
     """For a file, how many seconds the pipeline was seen to keep a partial batch."""
     values: Collection[str] = ()
@@ -72,7 +74,7 @@ class WorkloadJob(Job):
         # later input would hide every loss.
         drift = 3 if workload.updates else 0
         self.feed = Feed(seed, accounts=12, step_ms=250, idle_stretch=100, drift=drift)
-        self.partitions = self.feed.partitions
+        self.partitions, self.idle_stretch = self.feed.partitions, self.feed.idle_stretch
         if workload.revises and not workload.updates:
             self.held_back = self.feed.idle_stretch
 

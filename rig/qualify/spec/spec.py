@@ -64,9 +64,7 @@ class Spec:
     )
     deadline: float = option(90, FAULTS, "TIME", "how long it may make no progress")
     settle: float = option(5, FAULTS, "TIME", "how long to wait for late output")
-    watch: float = option(
-        15, FAULTS, "TIME", "the least time for which one copy runs undisturbed", False
-    )
+    watch: float = option(15, FAULTS, "TIME", "the least time for which one copy runs undisturbed")
     outage: float = option(12, FAULTS, "TIME", "how long the output's store goes on failing")
     rate: float = option(100, FAULTS, "N", "the most events a second")
     seed: int = option(

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -233,6 +234,67 @@ def commits_on_its_way_out():
             source.commit(asynchronous=False)
     except SystemExit:
         source.commit(asynchronous=False)
+
+
+def saves_amid_a_batch():
+    """Its handler saves totals that already hold a batch whose offsets have yet to move."""
+    store = stores.connect("postgres")
+    saved = [store.load()]
+    offsets, totals = json.loads(saved[0] or "[{}, {}]")[:2]
+
+    def save(rows):
+        store.save(rows, saved[0], new := json.dumps([offsets, totals, time.time()]))
+        saved[0] = new
+
+    signal.signal(signal.SIGTERM, lambda *_: (save([]), os._exit(0)))
+    for messages in batches(assigned(offsets)):
+        rows = rows_of(messages, logic.running_total, totals)
+        time.sleep(0.03)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        offsets |= offsets_after(messages)
+        save(rows)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+
+def saves_before_it_has_caught_up():
+    """At SIGTERM it pairs its totals with the offsets of its output, which may be ahead of them."""
+    store, stop = stores.connect("redis", ["id"]), threading.Event()
+    offsets, totals = json.loads(store.load() or "[{}, {}]")
+    written = json.loads(store.client.get("written") or "{}")
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    source = assigned(offsets)
+    while not stop.is_set():
+        if messages := [message for message in source.consume(5000, 0.1) if not message.error()]:
+            written |= offsets_after(messages)
+            with store.client.pipeline() as transaction:
+                store.insert(rows_of(messages, logic.running_total, totals), transaction)
+                transaction.set("written", json.dumps(written)).execute()
+    store.client.set("state", json.dumps([written, totals]))
+
+
+def suspects_poison():
+    """When three starts in a row have made no progress, it skips a message."""
+    store = stores.connect("redis")
+    save = store.save
+    suspects = [store.client.incr(f"starts:{zlib.crc32((store.load() or '').encode())}") > 3]
+
+    def save_unless_poison(rows, old, new):
+        save(rows[1:] if suspects and suspects.pop() else rows, old, new)
+
+    store.save = save_unless_poison
+    atomic(store, logic.copy)
+
+
+def forgets_idle_partitions():
+    """It drops the offset of a partition that has been silent for ten seconds."""
+    store, heard = stores.connect("redis"), {}
+    offsets = json.loads((old := store.load()) or "{}")
+    for messages in batches(assigned(offsets)):
+        offsets |= offsets_after(messages)
+        heard |= dict.fromkeys(offsets_after(messages), now := time.monotonic())
+        kept = {name: at for name, at in offsets.items() if now - heard.get(name, now) < 10}
+        store.save(rows_of(messages), old, new := json.dumps(kept))
+        old = new
 
 
 def stale_after_a_rebalance():
