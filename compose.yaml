@@ -147,9 +147,9 @@ services:
         GRANT ALL ON *.* TO rig WITH GRANT OPTION;
         DROP USER IF EXISTS root@localhost;
         ' > init.sql
-        [ -e initialised ] || mysqld --no-defaults --datadir=/tmp/rig/data --secure-file-priv=/tmp/rig --tls-version= --loose-auto-generate-certs=OFF --skip-log-bin --performance-schema=OFF --loose-innodb-redo-log-capacity=32M --innodb-use-native-aio=OFF --innodb-flush-log-at-trx-commit=2 --innodb-flush-method=nosync --innodb-doublewrite=OFF --initialize-insecure
+        [ -e initialised ] || mysqld --no-defaults --datadir=/tmp/rig/data --secure-file-priv=/tmp/rig --tls-version= --loose-auto-generate-certs=OFF --performance-schema=OFF --loose-innodb-redo-log-capacity=32M --innodb-use-native-aio=OFF --innodb-flush-log-at-trx-commit=2 --innodb-flush-method=nosync --innodb-doublewrite=OFF --skip-log-bin --initialize-insecure
         touch initialised
-        exec mysqld --no-defaults --datadir=/tmp/rig/data --secure-file-priv=/tmp/rig --tls-version= --loose-auto-generate-certs=OFF --skip-log-bin --performance-schema=OFF --loose-innodb-redo-log-capacity=32M --innodb-use-native-aio=OFF --innodb-flush-log-at-trx-commit=2 --innodb-flush-method=nosync --innodb-doublewrite=OFF --bind-address=0.0.0.0 --port=3306 --socket=/tmp/rig/socket --pid-file=/tmp/rig/pid --init-file=/tmp/rig/init.sql --max-connections=500 --max-allowed-packet=64M --character-set-server=utf8mb4 --skip-name-resolve --loose-mysqlx=OFF
+        exec mysqld --no-defaults --datadir=/tmp/rig/data --secure-file-priv=/tmp/rig --tls-version= --loose-auto-generate-certs=OFF --performance-schema=OFF --loose-innodb-redo-log-capacity=32M --innodb-use-native-aio=OFF --innodb-flush-log-at-trx-commit=2 --innodb-flush-method=nosync --innodb-doublewrite=OFF --bind-address=0.0.0.0 --port=3306 --socket=/tmp/rig/socket --pid-file=/tmp/rig/pid --init-file=/tmp/rig/init.sql --max-connections=500 --max-allowed-packet=64M --character-set-server=utf8mb4 --skip-name-resolve --loose-mysqlx=OFF --log-bin=binlog --server-id=1 --binlog-format=ROW --sync-binlog=0 --binlog-row-metadata=FULL --log-bin-trust-function-creators --max-binlog-size=64M --binlog-expire-logs-seconds=3600
 
   postgres:
     image: ${RIG_POSTGRES_IMAGE:-postgres:17.11}
@@ -170,7 +170,7 @@ services:
         ' > hba.conf
         [ -e initialised ] || initdb --pgdata=/tmp/rig/data --pwfile=/tmp/rig/password --username=rig --auth=md5 --encoding=UTF8 --no-locale --no-sync
         touch initialised
-        exec postgres -D /tmp/rig/data --listen_addresses=0.0.0.0 --port=5432 --unix_socket_directories= --hba_file=/tmp/rig/hba.conf --max_connections=300 --max_prepared_transactions=300 --dynamic_shared_memory_type=mmap --fsync=off
+        exec postgres -D /tmp/rig/data --listen_addresses=0.0.0.0 --port=5432 --unix_socket_directories= --hba_file=/tmp/rig/hba.conf --max_connections=300 --max_prepared_transactions=300 --wal_level=logical --max_replication_slots=50 --max_wal_senders=50 --dynamic_shared_memory_type=mmap --fsync=off
 
   redis:
     image: ${RIG_REDIS_IMAGE:-redis:8.10.1}

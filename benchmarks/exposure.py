@@ -18,7 +18,7 @@ from itertools import product
 from pathlib import Path
 
 from rig.faults import Fault
-from rig.qualify.api import open_run, prepare, qualify
+from rig.qualify.api import open_run, prepared, qualify
 from rig.qualify.catalogue.processes import Kill
 from rig.qualify.explore.runner import cores
 from rig.qualify.explore.scripts import Script
@@ -73,19 +73,18 @@ class RandomKills:
                 yield Fault("", RandomKill.name)
 
         deadline = time.monotonic() + CAP_SECONDS
-        subject = Pipeline(self.spec, self.job, lane.servers(self.spec.resources), lane, True)
+        subject = Pipeline(self.spec, self.job, lane)
         Trial(subject, lane.folder, FixedOrders(faults()), lane.order.limits).run()
 
 
 def kill_at_random(command, pool, **options):
     spec = Spec(command=command, **options)
-    job = prepare(spec, pool)
 
     def work():
         run.share(RandomKills(spec, job))
         run.play(Script())
 
-    with open_run(spec, job, pool) as run:
+    with prepared(spec, pool) as job, open_run(spec, job, pool) as run:
         return run.conduct(work)
 
 

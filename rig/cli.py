@@ -10,6 +10,7 @@ _COMMANDS = {
     "servers": ("rig.servers.command", "install servers, or keep them running between tests"),
     "doctor": ("rig.servers.doctor", "say which servers are available, and how to get the rest"),
     "verify": ("rig.oracle.command", "compare observed rows with expected ones"),
+    "init": ("rig.commands.init", "run a pipeline without faults, and draft its rig.toml"),
     "qualify": ("rig.commands.qualify", "crash a pipeline at its commits, and judge its output"),
     "campaign": ("rig.commands.campaign", "soak a sink in faults, on the reference engine"),
     "report": ("rig.report.command", "judge the folder of a run again, and render its result"),

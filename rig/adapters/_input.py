@@ -3,33 +3,88 @@
 A store that can be an input has a subclass of `BaseInput`, called `Input`, in its module `input`.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from rig.adapters._output import adapter_class
+from rig.adapters._output import Shape, adapter_class
 
 if TYPE_CHECKING:
     from rig.faults.wire.intake import Member
     from rig.servers import Namespace
 
+ABORTED_INPUT = "aborted-input"
+LATE_COMMITS = "late-commits"
+REPEATED_INPUT = "repeated-input"
+UNSORTED_NAMES = "unsorted-names"
+FEATURES = {
+    ABORTED_INPUT: "aborted transactions",
+    LATE_COMMITS: "commits out of order",
+    REPEATED_INPUT: "repeated deliveries",
+    UNSORTED_NAMES: "files that come out of the order of their names",
+}
+"""What is unkind in an input, although every right pipeline copes with it."""
+
 
 class Message(NamedTuple):
-    value: bytes
+    value: bytes | None
+    """None for a delete."""
     key: str | None
     partition: int
+    """The messages of one partition stay in order."""
+    replaces: Mapping[str, Any] | None = None
+    """The key columns of the row that it updates or deletes."""
+    input: int = 0
+    """Which of several inputs it is for."""
+
+
+def as_lines(messages: Iterable[Message]) -> bytes:
+    return b"".join((message.value or b"") + b"\n" for message in messages)
+
+
+@dataclass(frozen=True)
+class Feeding:
+    """How an input is to be made and fed."""
+
+    partitions: int
+    shape: Shape = field(default_factory=lambda: Shape({}, (), keyed=False))
+    features: Collection[str] = ()
+    ports: Callable[[], Sequence[int]] = tuple
+    """Gives the ports on which the pipeline's instances are to listen just now."""
 
 
 class BaseInput(ABC):
+    features: ClassVar[tuple[str, ...]] = ()
+    has_offsets: ClassVar[bool] = False
+    """Whether the store's proxy reads, in each request, the position that the client is at."""
+    has_position: ClassVar[bool] = True
+    """Whether a reader has to remember how far it has got."""
+    has_rows: ClassVar[bool] = False
+    """Whether it takes only rows, which can be updated and deleted, and not any bytes."""
+    has_tombstones: ClassVar[bool] = False
+    takes_codec: ClassVar[bool] = False
+    read_through: ClassVar[tuple[str, ...]] = ()
+    """What a request touches when it reads the input through the store's log."""
     name = "input"
     """The topic, table or prefix."""
+    fresh_at = math.inf
+    """When readers were last given something new, in seconds since the epoch, if that is known."""
+    trouble = ""
+    """Why it cannot deliver its messages just now."""
 
-    def __init__(self, namespace: "Namespace", partitions: int) -> None:
-        self.namespace, self.partitions = namespace, partitions
+    def __init__(self, namespace: "Namespace", feeding: Feeding) -> None:
+        self.namespace, self.feeding = namespace, feeding
+        self.name = feeding.shape.name or self.name
 
     @abstractmethod
     def create(self) -> None:
-        """Make the empty input."""
+        """Make the empty input, unless the user's setup has made it."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise BadInput if the messages do not fit the input, now that the setup has run."""
 
     @abstractmethod
     def send(self, messages: Iterable[Message]) -> None:
@@ -37,11 +92,19 @@ class BaseInput(ABC):
 
     @abstractmethod
     def flush(self) -> None:
-        """Wait until the store has all that was sent, or raise ConnectionError."""
+        """Wait until the store has all that was sent, unless the pipeline is holding that up."""
 
-    @abstractmethod
-    def abort(self, messages: Iterable[Message]) -> None:
+    @property
+    def undelivered(self) -> int:
+        """How many messages are still waiting after a `flush`."""
+        return 0
+
+    def abort(self, messages: Iterable[Message]) -> None:  # noqa: B027
         """Write messages in a transaction and abort it, so that no pipeline may see them."""
+
+    def held(self) -> AbstractContextManager[object]:
+        """Commit nothing meanwhile, if a crash of the server would leave the outcome unknown."""
+        return nullcontext()
 
     def end_sessions(self, members: Collection["Member"]) -> None:  # noqa: B027
         """Do at once what the store would do when these dead readers' sessions time out."""

@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
         with Pool(way) as pool:
             pool.choose("kafka")  # First, so that a missing driver gets a clear error.
             from rig.qualify.campaign.campaign import campaign
-            from rig.qualify.spec.job import load
+            from rig.qualify.spec.loading import load
             from rig.report import live, publish
 
             subject = SUBJECTS[to] if to else load(sink)

@@ -1,20 +1,21 @@
 """The options that `rig qualify` and `rig campaign` share."""
 
 import argparse
-import re
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from rig.oracle import BadInput
+from rig.qualify.spec.spec import seconds
 
 USAGE_ERROR = 2
-_UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
 
 
 def duration(text: str) -> float:
-    if not (found := re.fullmatch(r"([0-9]*\.?[0-9]+) ?(ms|s|m|h|)", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 30s, 5m or 2h")
-    return float(found[1]) * _UNITS[found[2]]
+    try:
+        return seconds(text)
+    except BadInput as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def add_result_options(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +26,10 @@ def add_result_options(parser: argparse.ArgumentParser) -> None:
     add("--html", help="write a copy of the page")
 
 
-def clear_results(files: list[Path | None], source: str | None = None) -> None:
+def clear_results(files: list[Path | None], sources: Iterable[str | Path] = ()) -> None:
     """Fail before the work if a result cannot be written, and leave no stale verdict."""
     for path in filter(None, files):
-        if source and path.resolve() == Path(source).resolve():
+        if any(path.resolve() == Path(source).resolve() for source in sources):
             raise BadInput(f"The result would overwrite the input, {path}.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,13 +4,14 @@ from rig.oracle.comparison import compare
 from rig.oracle.feed import DISORDER_MS, Event, Feed
 from rig.oracle.findings import DEFECTS, Comparison, Example, printable
 from rig.oracle.rows import BadInput, Row, Rows, as_line, write_lines
-from rig.oracle.workloads import WORKLOADS, Copy, Latest, RunningTotal, WindowSum, Workload
+from rig.oracle.workloads import WORKLOADS, Changes, Copy, Latest, RunningTotal, WindowSum, Workload
 
 __all__ = [
     "DEFECTS",
     "DISORDER_MS",
     "WORKLOADS",
     "BadInput",
+    "Changes",
     "Comparison",
     "Copy",
     "Event",

@@ -89,9 +89,8 @@ def _is_right(
     # A row that cannot be parsed has a string for its identity, and one with no key has null in it.
     if any(identity.startswith(b'"') or b"null" in identity for identity in wanted):
         return False
-    excuse = Reading([name for name in may_lack if name in key])
-    excused = excuse(may_lack).identity
-    return all(
-        excused != b"[]" and excuse(wanted[identity]).identity == excused
-        for identity in wanted.keys() - seen.keys()
-    )
+    absent = wanted.keys() - seen.keys()
+    if not (excusing := [name for name in may_lack if name in key]):
+        return not absent
+    excuse = Reading(excusing)
+    return all(excuse(wanted[lost]).identity == excuse(may_lack).identity for lost in absent)

@@ -147,13 +147,15 @@ class Seen(NamedTuple):
 
 
 class Reading:
-    """How the rows of one output are told apart."""
+    """How the rows of one output are told apart. Without a key, a row is its own identity."""
 
-    def __init__(self, key: Sequence[str], ignore: Sequence[str] = ()) -> None:
+    def __init__(
+        self, key: Sequence[str], ignore: Sequence[str] = (), remembers: bool = True
+    ) -> None:
         self._key = [(name, folded(name)) for name in key]
         self._ignore = ignore
         # Each trial of a run, and each look, meets mostly the same rows again.
-        self._cached = lru_cache(_REMEMBERED_ROWS)(self._read)
+        self._cached = lru_cache(_REMEMBERED_ROWS)(self._read) if remembers else self._read
 
     def __call__(self, row: Row) -> Seen:
         return self._cached(row if type(row) is bytes else as_line(row))
@@ -166,7 +168,8 @@ class Reading:
         for name in self._ignore:
             row.pop(column_for(name, row), None)
         identity = [row[name] if name in row else row.get(other) for name, other in self._key]
-        return Seen(canonical(identity), canonical(row))
+        content = canonical(row)
+        return Seen(canonical(identity) if identity else content, content)
 
 
 def excess(observed: bytes, expected: bytes, sums: Iterable[str]) -> bool:

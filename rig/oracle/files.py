@@ -7,7 +7,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 
@@ -53,7 +53,7 @@ def find_parts(given: str | os.PathLike[str]) -> list[Part]:
     else:
         raise BadInput(f"{text} does not exist.")
     files = sorted({file for path in found for file in _files_under(path)}, key=_natural_order)
-    return [Part(file, _partition(file.relative_to(root))) for file in files]
+    return [Part(file, partition_columns(file.relative_to(root))) for file in files]
 
 
 def _files_under(path: Path) -> Iterator[Path]:
@@ -75,7 +75,7 @@ def _natural_order(path: Path) -> tuple[list[str | int], Path]:
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], path
 
 
-def _partition(relative: Path) -> dict[str, str | None]:
+def partition_columns(relative: PurePath) -> dict[str, str | None]:
     folders = (folder.partition("=") for folder in relative.parent.parts)
     return {
         unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

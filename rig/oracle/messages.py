@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -14,25 +14,46 @@ from rig.oracle.rows import BadInput
 if TYPE_CHECKING:  # The formats load DuckDB, which is slow to import.
     from rig.oracle.formats.table import Table
 
-MAX_ROWS = 500_000
-MAX_BYTES = 128_000_000
-"""A run keeps its input, and several views of its output, in memory."""
+MAX_ROWS = 5_000_000
+MAX_BYTES = 1_000_000_000
+"""Each trial feeds all of the input, and the run's folder keeps the output of each."""
 
+_NO_OBJECT = (ValueError, ArithmeticError, RecursionError)
 _decode = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def column_types(lines: Iterable[bytes]) -> dict[str, type]:
-    """For each field, the first of bool, int, Decimal, float and str that holds it exactly."""
-    fitting: dict[str, tuple[type, ...] | None] = {}
-    for line in lines:
-        for name, value in _decode(line).items():
-            so_far = fitting.setdefault(name, None)
+def as_row(line: bytes) -> dict[str, Any] | None:
+    try:
+        return _decode(line)
+    except _NO_OBJECT:
+        return None
+
+
+class ColumnTypes:
+    """Finds for each field the first of bool, int, Decimal, float and str that holds it exactly."""
+
+    def __init__(self) -> None:
+        self._fitting: dict[str, tuple[type, ...] | None] = {}
+
+    def add(self, row: Mapping[str, Any]) -> None:
+        for name, value in row.items():
+            so_far = self._fitting.setdefault(name, None)
             if value is None or so_far == ():
                 continue
             if (types := _types_that_hold(value)) != so_far:
-                fitting[name] = tuple(kind for kind in so_far or types if kind in types)
-    return {name: types[0] if types else str for name, types in fitting.items()}
+                self._fitting[name] = tuple(kind for kind in so_far or types if kind in types)
+
+    @property
+    def found(self) -> dict[str, type]:
+        return {name: types[0] if types else str for name, types in self._fitting.items()}
+
+
+def column_types(lines: Iterable[bytes]) -> dict[str, type]:
+    types = ColumnTypes()
+    for row in filter(None, map(as_row, lines)):
+        types.add(row)
+    return types.found
 
 
 def _types_that_hold(value: object) -> tuple[type, ...]:
@@ -52,28 +73,29 @@ def _types_that_hold(value: object) -> tuple[type, ...]:
     return tuple(kind for kind in holds if holds[kind])
 
 
-def read_messages(path: str | os.PathLike[str], named: Sequence[str]) -> list[bytes]:
+def read_messages(
+    path: str | os.PathLike[str], named: Sequence[str], strict: bool = True
+) -> Iterator[bytes]:
     """Each row of a file, folder or pattern as a JSON object, in order.
 
-    A line of JSON Lines stays just as it is. `named` are columns that help to find a CSV header.
+    A line of JSON Lines stays just as it is and, unless `strict`, need not be an object. `named`
+    are columns that help to find a CSV header.
     """
     from rig.oracle.database import reading, scratch_database
     from rig.oracle.tables import open_table
 
     label, parts = os.fspath(path), find_parts(path)
     _refuse_large_files(parts, label)
-    messages: list[bytes] = []
-    size = 0
+    count = size = 0
     with scratch_database() as database, reading(label):
         database.query("SET preserve_insertion_order = true")
         for number, part in enumerate(parts):
             table = open_table(database, part.path, f"input_{number}", named)
-            for message in _messages(table, part):
-                messages.append(message)
-                size += len(message)
-                if size > MAX_BYTES or len(messages) > MAX_ROWS:
+            for message in _messages(table, part, strict):
+                count, size = count + 1, size + len(message)
+                if size > MAX_BYTES or count > MAX_ROWS:
                     raise _too_large(label)
-    return messages
+                yield message
 
 
 def _refuse_large_files(parts: list[Part], label: str) -> None:
@@ -94,27 +116,29 @@ def _too_large(label: str) -> BadInput:
     )
 
 
-def _messages(table: "Table", part: Part) -> Iterator[bytes]:
+def _messages(table: "Table", part: Part, strict: bool) -> Iterator[bytes]:
     from rig.oracle.formats.json_lines import JsonLines
 
-    lines = _json_lines(table) if isinstance(table, JsonLines) else _objects(table)
+    lines = _json_lines(table, strict) if isinstance(table, JsonLines) else _objects(table)
     if not part.partition:
         return lines
     return (msgspec.json.encode(part.partition | _fields(line)) for line in lines)
 
 
-def _json_lines(table: "Table") -> Iterator[bytes]:
+def _json_lines(table: "Table", strict: bool) -> Iterator[bytes]:
     """Stricter than the oracle, as a pipeline's parser may be."""
     [(path, label)] = table.files.items()
-    lines = map(bytes.strip, path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines())
-    for number, line in enumerate(lines, 1):
-        if not line:
-            continue
-        try:
-            _decode(line)
-        except (ValueError, ArithmeticError, RecursionError) as error:
-            raise BadInput(f"Cannot read {label}: line {number}: {error}") from error
-        yield line
+    with path.open("rb") as file:
+        lines = (line for piece in file for line in piece.splitlines())
+        for number, line in enumerate(lines, 1):
+            if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
+                continue
+            try:
+                if strict:
+                    _decode(line)
+            except _NO_OBJECT as error:
+                raise BadInput(f"Cannot read {label}: line {number}: {error}") from error
+            yield line
 
 
 def _objects(table: "Table") -> Iterator[bytes]:

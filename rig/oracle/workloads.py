@@ -25,14 +25,20 @@ class Workload(ABC):
     """Whether later rows replace earlier ones of the same identity, so the output needs a key."""
     revises: ClassVar[bool] = False
     """Whether a store may show a row before it has its final value."""
+    deletes: ClassVar[bool] = False
+    """Whether its events update and delete rows of the input, which must then be a table."""
 
     @abstractmethod
     def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
         """Yield the output for these events, in any order."""
 
-    def encode(self, event: Event) -> bytes:
-        """The message that carries an event to the pipeline."""
+    def encode(self, event: Event) -> bytes | None:
+        """The message that carries an event to the pipeline, or None if it deletes a row."""
         return event.json()
+
+    def replaces(self, event: Event) -> Mapping[str, Any] | None:
+        """The key of the input's row that the event updates or deletes, if it does."""
+        return None
 
     def closing(self, feed: Feed, count: int) -> Iterable[Event]:
         """The events that end an input of `count`."""
@@ -137,6 +143,52 @@ class Latest(Workload):
             yield {"account": account, "amount": amount}
 
 
+class Changes(Workload):
+    """A copy of a table in which rows are inserted, updated, deleted and given other keys.
+
+    Of each ten events, five insert a row. The next three update one, delete one and change the key
+    of one, all from the ten before. The last two update one of the new rows, one after the other.
+    """
+
+    name = "changes"
+    columns = Copy.columns
+    key = ("id",)
+    updates = revises = deletes = True
+
+    def closing(self, feed: Feed, count: int) -> Iterable[Event]:
+        return ()
+
+    def encode(self, event: Event) -> bytes | None:
+        _, new = self._ids(event)
+        return None if new is None else event._replace(id=new).json()
+
+    def replaces(self, event: Event) -> Mapping[str, Any] | None:
+        old, _ = self._ids(event)
+        return None if old is None else {"id": old}
+
+    def expected(self, events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
+        rows: dict[int, Event] = {}
+        for event in events:
+            old, new = self._ids(event)
+            if old is not None:
+                rows.pop(old, None)
+            if new is not None:
+                rows[new] = event._replace(id=new)
+            for settled in [id for id in rows if id < event.id - 20]:
+                yield rows.pop(settled)._asdict()
+        yield from (row._asdict() for row in rows.values())
+
+    def _ids(self, event: Event) -> tuple[int | None, int | None]:
+        """The id of the row before the event, and after it."""
+        place = event.id % 10
+        first = event.id - place
+        if place < 5 or event.id < 10:
+            return None, event.id
+        changes = {5: (first - 10, first - 10), 6: (first - 9, None), 7: (first - 8, event.id)}
+        return changes.get(place, (first + 3, first + 3))
+
+
 WORKLOADS: Mapping[str, Workload] = {
-    workload.name: workload for workload in (Copy(), RunningTotal(), WindowSum(), Latest())
+    workload.name: workload
+    for workload in (Copy(), RunningTotal(), WindowSum(), Latest(), Changes())
 }

@@ -37,16 +37,24 @@ def store_fixtures() -> dict[str, object]:
 
 @pytest.fixture
 def qualify(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "Result"]:
-    """`rig.qualify.qualify`, on the servers that the whole run shares."""
-    from rig.qualify.api import qualify
+    """`rig.qualify.qualify`, on the servers that the whole run shares.
+
+    A pipeline's name is looked up in the current folder's rig.toml, or in that nearest the test.
+    """
+    from rig.qualify.api import qualify_spec
+    from rig.qualify.spec.toml_file import FILE_NAME, spec_of
 
     servers = request.config.pluginmanager.getplugin(ServerFixtures.NAME)
 
-    def call(command: Sequence[object], *, to: str, **options: Any) -> "Result":
-        for store in ("kafka", to):
-            servers.use(store, request.node)
+    def call(command: str | Sequence[object], file: Path | None = None, **options: Any) -> "Result":
         options.setdefault("folder", tempfile.mkdtemp(prefix="run-", dir=tmp_path))
-        return qualify(command, to=to, pool=servers.pool, **options)
+        listener = options.pop("listener", None)
+        folders = (Path(), *request.path.parents)
+        nearest = next((f / FILE_NAME for f in folders if (f / FILE_NAME).is_file()), None)
+        spec = spec_of(command, file or nearest, options)
+        for store in spec.resources.values():
+            servers.use(store, request.node)
+        return qualify_spec(spec, servers.pool, listener)
 
     return call
 

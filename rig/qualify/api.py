@@ -1,46 +1,62 @@
 """A whole qualification as one call."""
 
+import os
 import shlex
-import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
+from rig.adapters._input import BaseInput, input_class
 from rig.adapters._output import output_class
 from rig.oracle import BadInput
 from rig.qualify.explore.lanes import Lanes
 from rig.qualify.explore.run import Run
 from rig.qualify.explore.sitemap import Layout, SiteMap
+from rig.qualify.pipeline.side_commands import CommandInput
 from rig.qualify.qualification import Qualification
 from rig.qualify.record.folder import Listener, RunFolder
 from rig.qualify.record.result import Result, Setup
+from rig.qualify.spec import checks
 from rig.qualify.spec.file_job import FileJob
-from rig.qualify.spec.job import Job, WorkloadJob, find_workload
+from rig.qualify.spec.job import Job, WorkloadJob
+from rig.qualify.spec.loading import find_workload
+from rig.qualify.spec.servers import own_servers
 from rig.qualify.spec.spec import Spec
+from rig.qualify.spec.toml_file import spec_of
 from rig.qualify.trial.orders import Limits
 from rig.servers import Pool
 from rig.servers.keeper import HOSTS
 
 
 def qualify(
-    command: Sequence[Any],
+    command: str | Sequence[Any],
     *,
+    file: str | os.PathLike[str] | None = None,
     pool: Pool | None = None,
     listener: Listener | None = None,
     **options: Any,
 ) -> Result:
     """Run `rig qualify`, whose options are the keywords, and return the result.
 
-    The servers come from `pool`, or are started for this call. Raises BadInput for a misuse,
-    Unavailable if a server is not installed, and OSError if the run's folder cannot be written.
+    `command` is a list of words, or the name of a pipeline in rig.toml or in `file`. The servers
+    come from `pool`, or are started for this call. Raises BadInput for a misuse, Unavailable if a
+    server is not installed, and OSError if the run's folder cannot be written.
     """
-    spec = Spec(command=command, **options)
-    with nullcontext(pool) if pool else Pool(spec.servers) as servers:
-        job = prepare(spec, servers)
-        with open_run(spec, job, servers, listener) as run:
-            return run.conduct(Qualification(spec, job, run).work)
+    return qualify_spec(spec_of(command, file, options), pool, listener)
+
+
+def qualify_spec(spec: Spec, pool: Pool | None = None, listener: Listener | None = None) -> Result:
+    with (
+        nullcontext(pool) if pool else Pool(spec.servers) as servers,
+        prepared(spec, servers) as job,
+        open_run(spec, job, servers, listener) as run,
+    ):
+        return run.conduct(Qualification(spec, job, run).work)
 
 
 @contextmanager
@@ -48,70 +64,85 @@ def open_run(spec: Spec, job: Job, pool: Pool, listener: Listener | None = None)
     path = Path(spec.folder) if spec.folder else None
     folder = RunFolder.create(path, _setup(spec, job, pool), listener)
     with Lanes(_modules(spec)) as lanes:
-        limits = Limits(spec.deadline, stalls_are_known="stall" in spec.allow)
+        limits = Limits(spec.deadline, stalls_are_known=spec.allows_stalls)
         yield Run(folder, pool, lanes, SiteMap(_layout(spec, job, pool)), limits, spec.lanes)
 
 
-def prepare(spec: Spec, pool: Pool) -> Job:
+@contextmanager
+def prepared(spec: Spec, pool: Pool) -> Iterator[Job]:
     """Raise BadInput for whatever can be found wrong before a server is started."""
+    own_servers(spec, pool)
     try:
-        for store in spec.resources.values():
-            pool.choose(store)
-        has_table = output_class(spec.resources[spec.to]).has_table
+        kinds = _input_classes(spec)
+        for source, kind in zip(spec.sources, kinds, strict=True):
+            checks.check_input(spec, source, kind)
+        for target in spec.targets:
+            checks.check_output(spec, target, output_class(spec.resources[target.resource]))
     except LookupError as error:
         raise BadInput(str(error)) from error
-    if "{" not in spec.command[0] and not shutil.which(spec.command[0]):
-        raise BadInput(f"Cannot run {spec.command[0]!r}: it is not an executable file.")
-    if spec.table and not has_table:
-        raise BadInput(f"--table is for a store with tables, which {spec.to} is not.")
-    job: Job
-    if spec.input is not None:
-        job = FileJob(spec.input, spec.key, spec.partition_by)
-        job.revises = job.shape(spec).keyed
-    else:
-        job = WorkloadJob(find_workload(spec.workload or ""), spec.seed)
-    if both := {name.casefold() for name in job.key} & {n.casefold() for n in spec.ignore}:
-        raise BadInput(f"{both.pop()!r} is a key column, so it cannot be ignored.")
-    absent = [name for name in job.key if name not in job.columns]
-    if absent and has_table and not spec.table:
-        raise BadInput(
-            f"{job.name} has no column {absent[0]!r}; it has {', '.join(job.columns)[:500]}. "
-            "If the output has other columns than the input, define them with --table."
-        )
-    return job
+    checks.check_commands(spec)
+    # Here the pool's keepers remove the copy of the input, even if this process is killed.
+    pool.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=pool.directory) as scratch:
+        job: Job
+        if spec.workload is None:
+            job = FileJob(spec, kinds, Path(scratch))
+        else:
+            job = WorkloadJob(find_workload(spec.workload, spec.directory), spec)
+        checks.check_job(spec, job)
+        yield job
+
+
+def _input_classes(spec: Spec) -> list[type[BaseInput]]:
+    return [
+        CommandInput if s.run else input_class(spec.resources[s.resource]) for s in spec.sources
+    ]
 
 
 def _setup(spec: Spec, job: Job, pool: Pool) -> Setup:
+    commands = (shlex.join(map(pool.redact, words)) for words in spec.processes.values())
+    outputs = job.judged(spec.targets)
+    first = asdict(outputs[0])
     return Setup(
-        subject=shlex.join(map(pool.redact, spec.command)),
+        subject=" & ".join(commands),
         workload=job.name,
-        store=spec.to,
-        claim=spec.claim,
+        store="+".join(dict.fromkeys(target.resource for target in spec.targets)),
+        **{name: first[name] for name in ("claim", "key", "ignore", "revises", "keyed")},
         seed=spec.seed,
         started=time.time(),
-        key=list(job.key),
         budget=spec.budget,
         feed=job.feed,
-        ignore=list(spec.ignore),
         sums=list(job.sums),
-        revises=job.revises,
-        keyed=job.shape(spec).keyed,
         input_rows=job.size,
         narrowed_by=spec.narrowed_by,
         require=list(spec.require),
-        allow=list(spec.allow),
-        must_resume=spec.must_resume,
+        allow=["stall"] * spec.allows_stalls,
+        must_resume=spec.must_resume and any(kind.has_position for kind in _input_classes(spec)),
         shard=spec.shard_numbers,
+        outputs=outputs,
+        known=list(spec.known),
+        pipeline=spec.origin.name if spec.origin else "",
     )
 
 
 def _layout(spec: Spec, job: Job, pool: Pool) -> Layout:
-    reasons = {"url": "the {} server is yours", "library": "{} has no server"}
-    servers = {
-        name: "" if (way := pool.choose(store)) in HOSTS else reasons[way].format(name)
-        for name, store in spec.resources.items()
-    }
-    return Layout(spec.to, spec.instances, servers, bool(job.idle_stretch))
+    own, kinds, servers = own_servers(spec, pool), _input_classes(spec), {}
+    for name, store in spec.resources.items():
+        if name in own or (way := pool.choose(store)) in HOSTS:
+            servers[name] = ""
+        elif way == "url":
+            servers[name] = f"the {name} server is yours"
+        elif store not in ("files", "http"):
+            servers[name] = f"{name} has no server"
+    return Layout(
+        {target.resource for target in spec.targets},
+        spec.instances,
+        servers,
+        has_idle_partition=bool(job.idle_stretch) and any(kind.has_offsets for kind in kinds),
+        has_partitions=any(kind.has_offsets for kind in kinds),
+        has_input_table=any(kind.has_rows for kind in kinds),
+        commands=list(filter(None, spec.processes)),
+    )
 
 
 def _modules(spec: Spec) -> list[str]:

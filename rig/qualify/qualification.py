@@ -1,25 +1,36 @@
 """The course of `rig qualify`: baselines, exploration or a replay, and narrowing."""
 
+import dataclasses
+import shutil
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 from msgspec.structs import replace
 
+from rig.adapters._input import ABORTED_INPUT, FEATURES, LATE_COMMITS, UNSORTED_NAMES, input_class
 from rig.faults import Fault
 from rig.faults.disk import Disk
-from rig.oracle import BadInput, compare
+from rig.oracle import BadInput
 from rig.qualify.explore.explorer import Explorer, Goals
 from rig.qualify.explore.plan import Scope, servers
 from rig.qualify.explore.run import Run
 from rig.qualify.explore.scripts import Script
 from rig.qualify.explore.sitemap import SiteMap
+from rig.qualify.judge.output import compare_files
 from rig.qualify.judge.trial import TrialResult
+from rig.qualify.pipeline import unjudged
+from rig.qualify.pipeline.baseline import Baseline
 from rig.qualify.pipeline.conductor import PipelineConductor
 from rig.qualify.pipeline.stage import has_proxy
-from rig.qualify.record.history import Discarded, Note, Purpose, Uncovered
-from rig.qualify.spec.job import Job
+from rig.qualify.record.folder import Folder
+from rig.qualify.record.history import Discarded, Note, Purpose, Uncovered, Unjudged
+from rig.qualify.record.result import Judged
+from rig.qualify.spec.file_job import FileJob
+from rig.qualify.spec.job import Job, Lessons
 from rig.qualify.spec.replay import replay_command
-from rig.qualify.spec.spec import ABORTED_INPUT, Spec
+from rig.qualify.spec.servers import own_servers
+from rig.qualify.spec.spec import Spec
 from rig.qualify.trial.subject import Stop
 from rig.verdict import Verdict
 
@@ -28,17 +39,25 @@ class Qualification:
     def __init__(self, spec: Spec, job: Job, run: Run) -> None:
         self._spec, self._job, self._run = spec, job, run
         self._folder, self._runner = run.folder, run.runner
+        self._own = own_servers(spec, run.pool)
         self._counted: list[int] = []
         """The trials that count for the verdict."""
 
     def work(self) -> None:
         spec, run = self._spec, self._run
         replay = [self._allowed(Fault.parse(text)) for text in spec.replay or ()]
-        run.share(PipelineConductor(spec, self._job))
-        run.start_servers(spec.resources.values())
+        self._share()
+        run.start_servers(store for name, store in spec.resources.items() if name not in self._own)
         for name, store in spec.resources.items():
-            if not has_proxy(store):
+            if not has_proxy(store) and store != "files":
                 self._folder.record(Uncovered(f"faults aimed at {name}", "it has no proxy"))
+        for note in self._job.notes:
+            self._folder.record(Note(note))
+        kinds = [input_class(spec.resources[s.resource]) for s in spec.sources if s.resource]
+        features = {name for kind in kinds for name in kind.features} - {*spec.skip}
+        for name in features & {LATE_COMMITS, UNSORTED_NAMES}:
+            if all(feeding.partitions == 1 for feeding in self._job.feedings) and self._job.size:
+                self._folder.record(Uncovered(FEATURES[name], "they need `partition_by`"))
         if why := Disk.obstacle():
             self._folder.record(Uncovered("faults at its file calls", why))
         if self._job.size:
@@ -53,8 +72,10 @@ class Qualification:
                 failed,
                 partial(replay_command, spec, redact=run.pool.redact),
                 narrowing=spec.narrow and spec.replay is None,
-                may_need_none=bool(self._job.size) or "foreign" in failed.forbidden,
-                features=[] if ABORTED_INPUT in spec.skip else [ABORTED_INPUT],
+                may_need_none=bool(
+                    self._job.size or features - {ABORTED_INPUT} or "foreign" in failed.forbidden
+                ),
+                features=sorted(features),
             )
 
     def _allowed(self, fault: Fault) -> Fault:
@@ -69,34 +90,69 @@ class Qualification:
 
     def _establish_answer(self) -> None:
         """Run the pipeline twice, on batches of different sizes, and demand the same output."""
-        first = self._baseline("first")
-        self._run.share(PipelineConductor(self._spec, first))
-        second = self._baseline("second")
+        spec, job, folder = self._spec, self._job, self._folder
+        first, earlier = self._baseline("first")
+        job.lessons = Lessons(first.outputs, first.flush_delay)
+        self._share()
+        second, later = self._baseline("second")
+        for mistake in second.mistakes:
+            if mistake.lookalikes:
+                raise Stop(
+                    Verdict.INCONCLUSIVE,
+                    f"The {mistake.end} `{mistake.meant}` was never used.",
+                    str(mistake),
+                )
+        for number, judged in enumerate(folder.setup.judged):
+            self._demand_same(judged, earlier.observed_of(number), later.observed_of(number))
+            shutil.copyfile(later.observed_of(number), folder.expected_of(number))
+            if not second.outputs[number].rows:
+                folder.record(Note(f"The output `{judged.name}` stays empty without faults."))
+        learnt = [
+            dataclasses.replace(
+                new, revises=old.revises or new.revises, deletes=old.deletes or new.deletes
+            )
+            for old, new in zip(first.outputs, second.outputs, strict=True)
+        ]
+        steady = unjudged.steady(first.others, second.others, cast(FileJob, job).sample)
+        job.lessons = Lessons(learnt, second.flush_delay, steady)
+        if found := sorted(str(place) for place, rows in second.others.items() if rows):
+            folder.record(Unjudged(found))
+        if job.is_large:
+            why = "the input is too large to remember each row"
+            folder.record(Uncovered("rows that vanish, and places that are not judged", why))
+        outputs = job.judged(spec.targets)
+        folder.save_setup(replace(folder.setup, outputs=outputs, revises=outputs[0].revises))
+        self._share()
+
+    def _demand_same(self, judged: Judged, first: Path, second: Path) -> None:
+        where = f" in `{judged.name}`" * (len(self._spec.targets) > 1)
         try:
-            found = compare(first.answer, second.answer, first.key, ignore=self._spec.ignore)
+            found = compare_files(first, second, judged)
         except BadInput as error:
             hint = "If later rows are meant to replace earlier ones, add --keyed."
-            raise Stop(Verdict.INCONCLUSIVE, f"Without any fault: {error}", hint) from error
-        if found.differing:
+            raise Stop(Verdict.INCONCLUSIVE, f"Without any fault{where}: {error}", hint) from error
+        if names := ", ".join(found.differing):
             raise Stop(
                 Verdict.INCONCLUSIVE,
-                f"Two runs without faults differ in these columns: {', '.join(found.differing)}.",
+                f"Two runs without faults differ{where} in these columns: {names}.",
                 f"Make the pipeline deterministic, or add --ignore for each.\n{found}",
             )
         if not found.exact:
-            hint = f"--key must name columns that are the same in every run.\n{found}"
-            raise Stop(Verdict.INCONCLUSIVE, "Two runs without faults wrote different rows.", hint)
-        self._job = second
-        self._folder.save_rows(self._folder.expected, second.answer)
-        self._folder.save_setup(replace(self._folder.setup, revises=second.revises))
-        self._run.share(PipelineConductor(self._spec, second))
+            hint = "--key must name columns that are the same in every run."
+            if not judged.key:
+                hint = "Without a `key`, `ignore` must name each column that varies."
+            text = f"Two runs without faults wrote different rows{where}."
+            raise Stop(Verdict.INCONCLUSIVE, text, f"{hint}\n{found}")
 
-    def _baseline(self, which: str) -> Job:
+    def _baseline(self, which: str) -> tuple[Baseline, Folder]:
         self._folder.phase(f"{which} run without faults")
         script = self._run.play(Script(), Purpose.BASELINE)
-        for problem in script.results[-1].problems:
+        for problem in (result := script.results[-1]).problems:
             raise Stop(problem.verdict, problem.text, problem.hint)
-        return cast(Job, script.returned)
+        return cast(Baseline, script.returned), self._folder.trial(result.number)
+
+    def _share(self) -> None:
+        self._run.share(PipelineConductor(self._spec, self._job, self._own))
 
     def _explore(self) -> None:
         runner = self._runner

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from rig.oracle import DEFECTS
 from rig.qualify.record.history import FaultRecord
-from rig.qualify.record.result import Result
+from rig.qualify.record.result import Outcome, Result
 
 _K = TypeVar("_K")
 
@@ -82,7 +82,7 @@ def defects(result: Result) -> list[Defect]:
     ]
 
 
-def observed(result: Result) -> str:
+def observed(result: Result | Outcome) -> str:
     return "no guarantee" if result.observed == "none" else result.observed or "nothing conclusive"
 
 

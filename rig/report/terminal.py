@@ -4,7 +4,7 @@ from rich.text import Text
 
 from rig.oracle import printable
 from rig.qualify.record.history import Uncovered
-from rig.qualify.record.result import Finding, Result
+from rig.qualify.record.result import Finding, Outcome, Result
 from rig.report import sequence, sites
 from rig.report.tally import CUT_SHORT, Tally, defects, observed, span, uncoloured
 from rig.verdict import Verdict
@@ -26,11 +26,15 @@ def summary(result: Result) -> Text:
     if _needs_log(result):
         section("The subject's log ends", uncoloured(result.log).splitlines())
     section("Not covered", [_gap(gap) for gap in result.uncovered])
+    section("Written, and not judged", result.unjudged)
     section("Faults", _faults(result))
     for number, finding in reversed(list(enumerate(result.findings, 1))):
-        is_shown = number == 1 and finding.trial == result.trial
+        is_shown = number == 1 and finding.trial == result.trial and not finding.allowed
         section(f"Finding {number} of {len(result.findings)}", _finding(finding, is_shown))
-    section("Output" + f" of trial {result.trial}" * (result.trials > 1), _output(result))
+    if len(result.outputs) > 1:
+        section("Outputs", [_outcome(output) for output in result.outputs])
+    named = f" {result.output}" * (len(result.outputs) > 1)
+    section(f"Output{named}" + f" of trial {result.trial}" * (result.trials > 1), _output(result))
     section("Also", [p.text for p in result.problems if p.text != result.reason] + result.hints)
     if replay := result.replay:
         title = "Replay" if replay.reproduced else "Replay (not confirmed by a second run)"
@@ -42,6 +46,10 @@ def summary(result: Result) -> Text:
     text.append(printable(f"Claimed {result.claimed}, observed {observed(result)}"))
     text.append(f" ({span(result.duration)}, seed {result.setup.seed}).")
     return text
+
+
+def _outcome(output: Outcome) -> str:
+    return f"{output.name}: claimed {output.claimed}, observed {observed(output)}"
 
 
 def _gap(gap: Uncovered) -> str:
@@ -56,6 +64,7 @@ def _finding(finding: Finding, is_shown: bool) -> list[str]:
     """The first one's text and rows come further down, with the verdict."""
     lines = [] if is_shown else [finding.text, *finding.rows]
     facts = {
+        "Known" if finding.allowed else "Name": "; ".join(finding.names),
         "Faults": ", ".join(finding.faults),
         "Done before the fault": finding.before,
         "Still to come": finding.after,
@@ -102,6 +111,9 @@ def _output(result: Result) -> list[str]:
     if vanished.count:
         lines.append(f"{vanished.count:,} vanished ({vanished.meaning})")
         lines += [f"  {row}" for row in result.vanished[0].examples]
+    if "disordered" in result.forbidden:
+        lines += [row for row in result.findings[0].rows if row.startswith("disordered")]
     if allowed := [defect.name for defect in found if defect.count and not defect.forbidden]:
-        lines.append(f"The claim {result.claimed} allows these: {', '.join(allowed)}.")
+        why = f"The claim {result.claimed}" + ", or `known`," * bool(result.setup.known)
+        lines.append(f"{why} allows these: {', '.join(allowed)}.")
     return lines

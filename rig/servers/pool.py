@@ -49,6 +49,7 @@ class Pool:
 
     `way` forces one of `WAYS`. The servers stop on `close`, or when the owner dies. Unless `warm`,
     the pool ignores the servers of `rig servers up`, so disrupting its own holds nobody else up.
+    Unless `users`, it ignores those in `RIG_<NAME>_URL`.
     """
 
     def __init__(
@@ -58,10 +59,11 @@ class Pool:
         owner_pid: int | None = None,
         *,
         warm: bool = True,
+        users: bool = True,
     ) -> None:
         if way not in (None, *WAYS):
             raise ValueError(f"way must be one of {', '.join(WAYS)}, not {way!r}.")
-        self._ways = (way,) if way else WAYS
+        self._ways = (way,) if way else WAYS if users else tuple(HOSTS)
         self.directory = directory or Path(tempfile.gettempdir(), f"rig-{secrets.token_hex(8)}")
         owner_pid = os.getpid() if owner_pid is None else owner_pid
         self.address = PoolAddress(way, self.directory, owner_pid, warm)

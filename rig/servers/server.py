@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
+from urllib.parse import unquote
 
 from rig.servers import passwords, urls
 from rig.servers.errors import Unavailable
@@ -26,6 +28,10 @@ class Store(ABC):
     """Patterns for the variables that steer its clients. No pipeline inherits them."""
     password_variables: ClassVar[tuple[str, ...]] = ()
     """Those of them that hold a password."""
+    shares_names: ClassVar[bool] = False
+    """Whether a namespace is only a prefix, so that a name without it is the whole server's."""
+    shares_log: ClassVar[bool] = False
+    """Whether the readers of its log of changes, in any namespace, can disturb each other."""
 
     def resolve(self, url: str) -> str:
         """Rewrite a user's URL so that no option in it can override its host, login or path."""
@@ -124,6 +130,10 @@ class Namespace:
 
     visibility_lag = 0.0
     """The most seconds that readers may take to see what the server has acknowledged."""
+    has_server_to_itself = False
+    """Set by whoever has started a server for this namespace alone."""
+    folder: Path | None = None
+    """Where it is, if it is made of files that a client reaches without a server."""
 
     def __init__(
         self, server: Server, name: str, url: str, options: Mapping[str, Any] | None = None
@@ -146,6 +156,15 @@ class Namespace:
     def environment(self, url: str) -> dict[str, str]:
         """The variables that lead a pipeline here, given the URL by which it is to connect."""
         return {url_variable(self.server.name): url}
+
+    def address_parts(self, url: str) -> dict[str, str]:
+        """What a client's configuration may need, given the URL by which it is to connect."""
+        if not self.port:
+            return {"url": url, "database": url}
+        (host, port), (user, password) = urls.address(url, self.port), urls.credentials(url)
+        login = {"user": user, "password": password}
+        database = unquote(urls.split(url).path.lstrip("/"))
+        return {"url": url, "host": host, "port": str(port), **login, "database": database}
 
     def leftovers(self) -> list[str]:
         """Describe the unfinished transactions and uploads here."""

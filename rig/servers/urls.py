@@ -69,3 +69,10 @@ def flatten(url: str, default_port: int, without: Collection[str]) -> str:
     moved = ("host", "port", "user", "username", "password", "passwd")
     url = with_credentials(with_address(url, host, int(port)), user, password)
     return with_options(url, without={*moved, *without})
+
+
+def as_jdbc(url: str, scheme: str, *options: tuple[str, str]) -> str:
+    """JDBC takes its login in the query."""
+    parts, (user, password) = split(url), credentials(url)
+    query = urlencode([("user", user), ("password", password), *options], quote_via=quote)
+    return f"jdbc:{scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}?{query}"

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from rig.servers import urls
-from rig.servers.recipe import store_names
+from rig.servers.recipe import server_names
 from rig.servers.server import url_variable
 
 TESTS = "def test_live(postgres): assert postgres.url\ndef test_plain(): assert 1 + 1 == 2"
@@ -19,7 +19,7 @@ def bare(pytester, monkeypatch, tmp_path):
     monkeypatch.setenv("RIG_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
-    for name in ["RIG_WARM_DIR", *map(url_variable, store_names())]:
+    for name in ["RIG_WARM_DIR", *map(url_variable, server_names())]:
         monkeypatch.delenv(name, raising=False)
     pytester.makepyfile(TESTS)
     return pytester
@@ -44,7 +44,9 @@ def test_run_with_no_live_server_at_all_can_be_made_to_fail(bare):
 
 def test_doctor_says_how_to_get_each_server(bare):
     result = bare.run(sys.executable, "-m", "rig", "doctor")
-    result.stdout.fnmatch_lines([f"{n} *missing: *rig servers install {n}*" for n in store_names()])
+    result.stdout.fnmatch_lines(
+        [f"{n} *missing: *rig servers install {n}*" for n in server_names()]
+    )
 
 
 def test_server_that_fails_to_start_is_an_error_with_its_log(bare, tmp_path):

@@ -67,6 +67,7 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
     faults += ["stall-kill:redis.XADD", "kill", "sigterm", "idle-restart", "wipe-state"]
     if request.getfixturevalue("redis").server.controllable:
         faults += ["server-pause:redis", "server-restart:redis"]
+    faults += ["kill~early-sigterm", "sigterm-before:redis.EXEC@15"]
     faults += ["outage:redis.EXEC~kill", "recovery-kill:redis.EXEC", "cold-kill:redis.EXEC"]
     faults += ["cold-error:redis.EXEC", "backlog~kill-after:redis.EXEC"]
     command = pipeline("correct", "atomic", "redis", "running-total")
@@ -87,6 +88,9 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
             "late-kill",
             "second-failure",
             "kill-between",
+            "idle-partition",
+            "crash-loop",
+            "bulk-load",
         )
     }
 

@@ -7,9 +7,11 @@ import sys
 import duckdb
 import pytest
 
+from rig.adapters.kafka.input import Input
 from rig.oracle import BadInput
 from rig.qualify.pipeline.log import Log
 from rig.qualify.spec.file_job import FileJob
+from rig.qualify.spec.spec import Spec
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,8 @@ def test_the_command_exits_with_2_on_misuse_and_spares_the_input(start_rig, tmp_
 
 
 def messages(path, partition_by=None):
-    job = FileJob(path, ["id"], partition_by)
+    spec = Spec(command=["true"], input=path, key="id", partition_by=partition_by, to="redis")
+    job = FileJob(spec, [Input], path.parent)
     return list(job.messages(0, job.size))
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from rig.faults import wait_for
 from rig.servers import Unavailable
-from rig.servers.recipe import store_names
+from rig.servers.recipe import server_names
 from rig.servers.remote import RemoteKeeper
 from tests.servers.notes import notes, recipes
 
 
-@pytest.fixture(params=store_names())
+@pytest.fixture(params=server_names())
 def namespace(request):
     return request.getfixturevalue(request.param)
 

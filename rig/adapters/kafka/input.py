@@ -8,9 +8,10 @@ from typing import cast
 
 from confluent_kafka import KafkaError, Producer
 
-from rig.adapters._input import BaseInput, Message
+from rig.adapters._input import ABORTED_INPUT, BaseInput, Feeding, Message
 from rig.adapters.kafka.output import KEEP_FOR_EVER
 from rig.faults.wire.intake import Member
+from rig.servers import Namespace
 from rig.servers.recipes.kafka import KafkaNamespace, client_settings
 
 # It loads its schemas through a deprecated call, once for each.
@@ -23,12 +24,22 @@ _ADMIN_MILLISECONDS = 5000
 
 
 class Input(BaseInput):
+    features = (ABORTED_INPUT,)
+    has_offsets = has_tombstones = takes_codec = True
     _admin: KafkaAdminClient | None = None
     _aborter: Producer | None = None
 
+    def __init__(self, namespace: Namespace, feeding: Feeding) -> None:
+        super().__init__(namespace, feeding)
+        self.name = feeding.shape.name or f"{namespace.name}-input"
+        self.fresh_at = 0.0
+
     def create(self) -> None:
         kafka = cast(KafkaNamespace, self.namespace)
-        self.name = kafka.topic("input", self.partitions, KEEP_FOR_EVER)
+        made = kafka.topics().get(self.name) if self.feeding.shape.name else None
+        self.partitions = made or self.feeding.partitions
+        if not made:
+            kafka.create_topic(self.name, self.partitions, KEEP_FOR_EVER)
         self._errors: list[KafkaError] = []
         lost = self._errors
 
@@ -40,6 +51,7 @@ class Input(BaseInput):
 
     def send(self, messages: Iterable[Message]) -> None:
         self._produce(self._producer, messages)
+        self.fresh_at = time.time()
 
     def flush(self) -> None:
         self._flush(self._producer)
@@ -91,10 +103,10 @@ class Input(BaseInput):
         return producer
 
     def _produce(self, producer: Producer, messages: Iterable[Message]) -> None:
-        for value, key, partition in messages:
+        for value, key, partition, *_ in messages:
             while True:
                 try:
-                    producer.produce(self.name, value, key, partition)
+                    producer.produce(self.name, value, key, partition % self.partitions)
                     break
                 except BufferError:
                     producer.poll(0.01)

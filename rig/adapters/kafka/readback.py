@@ -67,8 +67,11 @@ class Tail:
                 break
         return messages
 
-    def drain_messages(self, timeout: float = 30) -> Iterator[list[Message]]:
-        ends = self._high_watermarks(timeout)
+    def drain_messages(
+        self, timeout: float = 30, committed: bool = False
+    ) -> Iterator[list[Message]]:
+        """With `committed`, stop where a transaction is open, and do not wait for it."""
+        ends = self._ends(timeout, committed)
         deadline = time.monotonic() + timeout
         while short := [number for number, end in ends.items() if self._reached[number] < end]:
             before = [self._reached[number] for number in short]
@@ -115,7 +118,7 @@ class Tail:
     def _reach(self, partition: int, offset: int) -> None:
         self._reached[partition] = max(self._reached[partition], offset)
 
-    def _high_watermarks(self, timeout: float) -> dict[int, int]:
+    def _ends(self, timeout: float, committed: bool) -> dict[int, int]:
         partitions = self._admin.list_topics(self._topic, timeout).topics[self._topic].partitions
         if added := sorted(partitions.keys() - self._reached.keys()):
             self._consumer.incremental_assign([TopicPartition(self._topic, n, 0) for n in added])
@@ -123,7 +126,9 @@ class Tail:
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         ends = self._admin.list_offsets(
             {TopicPartition(self._topic, number): latest for number in self._reached},
-            isolation_level=IsolationLevel.READ_UNCOMMITTED,
+            isolation_level=IsolationLevel.READ_COMMITTED
+            if committed
+            else IsolationLevel.READ_UNCOMMITTED,
             request_timeout=timeout,
         )
         return {place.partition: end.result().offset for place, end in ends.items()}

@@ -1,6 +1,6 @@
 """A pipeline's output in MySQL: a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import starmap
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 from pymysql import ProgrammingError
 from pymysql.constants import ER, FIELD_TYPE
-from pymysql.cursors import DictCursor
+from pymysql.cursors import SSDictCursor
 
-from rig.adapters._output import READ_SECONDS, BaseOutput
+from rig.adapters._output import READ_SECONDS, BaseOutput, Shape, backticked
 from rig.oracle import Row
 from rig.oracle.equality import by_value
+from rig.servers import Namespace
 from rig.servers.recipes.mysql import connect
 
 _TYPES = {
@@ -22,33 +23,56 @@ _TYPES = {
     bool: "BOOLEAN",
     str: "LONGTEXT",
 }
+_ROWS_AT_ONCE = 2000
+
+
+def create_table(url: str, name: str, shape: Shape) -> None:
+    """A table that the user's setup has made stays as it is."""
+    # A key column needs a length.
+    columns = shape.ddl(_TYPES | {str: "VARCHAR(255)"} if shape.keyed else _TYPES, backticked)
+    with connect(url, read_timeout=READ_SECONDS) as connection:
+        table = f"{backticked(name)} ({columns}) COLLATE utf8mb4_bin"
+        connection.cursor().execute(f"CREATE TABLE IF NOT EXISTS {table}")
 
 
 class Output(BaseOutput):
-    has_table = True
+    has_table = takes_query = True
+
+    @classmethod
+    def places(cls, namespace: Namespace) -> Iterable[str]:
+        with connect(namespace.direct_url, read_timeout=READ_SECONDS) as connection:
+            cursor = connection.cursor()
+            cursor.execute("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")
+            return [table for table, _ in cursor.fetchall()]
 
     def create(self) -> None:
-        # A key column needs a length.
-        types = _TYPES | {str: "VARCHAR(255)"} if self.shape.keyed else _TYPES
-        columns = self.shape.ddl(types, _quoted)
-        with self._connect() as connection:
-            connection.cursor().execute(f"CREATE TABLE output ({columns}) COLLATE utf8mb4_bin")
+        create_table(self.namespace.direct_url, self.name, self.shape)
 
     def read(self) -> Sequence[Row]:
+        return list(self.stream(None))
+
+    def stream(self, timeout: float | None) -> Iterator[Row]:
+        query = self.shape.query
+        source = f"({query}\n) AS found" if query else backticked(self.name)
         with self._connect() as connection:
-            cursor = connection.cursor(DictCursor)
+            cursor = connection.cursor(SSDictCursor)
             try:
-                cursor.execute("SELECT * FROM output")
+                cursor.execute(f"SELECT * FROM {source}")
             except ProgrammingError as error:
                 if error.args[0] != ER.NO_SUCH_TABLE:
                     raise
-                return []
+                return
             kinds = {column[0]: column[1] for column in cursor.description}
             if FIELD_TYPE.FLOAT in kinds.values():
+                cursor.close()
+                cursor = connection.cursor(SSDictCursor)
                 cursor.execute(
-                    f"SELECT {', '.join(starmap(_unrounded, kinds.items()))} FROM output"
+                    f"SELECT {', '.join(starmap(_unrounded, kinds.items()))} FROM {source}"
                 )
-            rows = list(cursor.fetchall())
+            while rows := list(cursor.fetchmany(_ROWS_AT_ONCE)):
+                yield from self._respelt(rows, kinds)
+
+    def _respelt(self, rows: list[dict[str, Any]], kinds: dict[str, int]) -> Sequence[Row]:
         for name, kind in kinds.items():
             if respell := self._respelling(kind):
                 for row in rows:
@@ -59,19 +83,15 @@ class Output(BaseOutput):
         if kind == FIELD_TYPE.JSON:
             return msgspec.Raw
         # The rig's own decimal column pads each value to thirty places.
-        return _unpadded if kind == FIELD_TYPE.NEWDECIMAL and not self.shape.definition else None
+        return _unpadded if kind == FIELD_TYPE.NEWDECIMAL and self.shape.has_rigs_columns else None
 
     def _connect(self) -> Any:
         return connect(self.namespace.direct_url, read_timeout=READ_SECONDS)
 
 
-def _quoted(name: str) -> str:
-    return f"`{name.replace('`', '``')}`"
-
-
 def _unrounded(name: str, kind: int) -> str:
     """The server prints a FLOAT to six digits, so that different ones look the same."""
-    column = _quoted(name)
+    column = backticked(name)
     if kind != FIELD_TYPE.FLOAT:
         return column
     # The short spelling is kept wherever it stands for the same FLOAT.

@@ -1,14 +1,16 @@
 """A pipeline's output in Postgres: a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 import psycopg
 
-from rig.adapters._output import READ_SECONDS, BaseOutput, double_quoted
+from rig.adapters._output import READ_SECONDS, BaseOutput, Shape, double_quoted, qualified
 from rig.oracle import Row
+from rig.servers import Namespace
 from rig.servers.recipes.postgres import connect
 
 _TYPES = {
@@ -19,24 +21,45 @@ _TYPES = {
     str: "text",
 }
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_ROWS_AT_ONCE = 2000 if psycopg.capabilities.has_stream_chunked() else 1
+# A partition's rows are read with its parent's.
+_TABLES = """SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|information_schema)'"""
+
+
+def create_table(connection: "psycopg.Connection[Any]", name: str, shape: Shape) -> None:
+    """A table that the user's setup has made stays as it is."""
+    schema, dot, _ = name.partition(".")
+    if dot:
+        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {double_quoted(schema)}")
+    columns = shape.ddl(_TYPES, double_quoted)
+    connection.execute(f"CREATE TABLE IF NOT EXISTS {qualified(name)} ({columns})")
 
 
 class Output(BaseOutput):
-    has_table = True
+    has_table = takes_query = True
     _connection: "psycopg.Connection[Any] | None" = None
 
+    @classmethod
+    def places(cls, namespace: Namespace) -> Iterable[str]:
+        with connect(namespace.direct_url) as connection:
+            tables = connection.execute(_TABLES).fetchall()
+        return [f"{schema}.{table}".removeprefix("public.") for schema, table in tables]
+
     def create(self) -> None:
-        self._connected().execute(f"CREATE TABLE output ({self.shape.ddl(_TYPES, double_quoted)})")
+        create_table(self._connected(), self.name, self.shape)
 
     def read(self) -> Sequence[Row]:
-        # As JSON, the result keeps its one column through ALTER TABLE, and numbers their digits.
-        try:
-            rows = self._connected().execute("SELECT row_to_json(output.*)::text FROM output")
-        except psycopg.errors.UndefinedTable:
-            return []
-        lines = [row.encode() for (row,) in rows.fetchall()]
+        return list(self.stream(None))
+
+    def stream(self, timeout: float | None) -> Iterator[Row]:
         floats = [name for name, kind in self.shape.columns.items() if kind is float]
-        return [_with_floats(line, floats) for line in lines] if floats else lines
+        # As JSON, the result keeps its one column through ALTER TABLE, and numbers their digits.
+        source = f"({self.shape.query}\n)" if self.shape.query else qualified(self.name)
+        query = f"SELECT row_to_json(found.*)::text FROM {source} AS found"
+        with suppress(psycopg.errors.UndefinedTable):
+            for (row,) in self._connected().cursor().stream(query, size=_ROWS_AT_ONCE):
+                yield _with_floats(row.encode(), floats) if floats else row.encode()
 
     def close(self) -> None:
         if self._connection:

@@ -1,35 +1,44 @@
 """A pipeline's output in Redis.
 
-At the key `output`: a stream, or a list or hash of JSON rows. At keys that start with `output:`, a
-row in each, as a JSON string or a hash of fields.
+At its key: a stream, or a list or hash of JSON rows. At keys that start with its key and a colon,
+a row in each, as a JSON string or a hash of fields.
 """
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
 from typing import Any
 
-import msgspec
-
-from rig.adapters._output import BaseOutput
+from rig.adapters._output import BaseOutput, Shape
 from rig.oracle import Row
+from rig.servers import Namespace
 from rig.servers.recipes.redis import connect
-
-_NUMBER = re.compile(rb"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_LITERALS = {
-    int: re.compile(rb"0|-?[1-9][0-9]*"),
-    float: _NUMBER,
-    Decimal: _NUMBER,
-    bool: re.compile(rb"true|false"),
-}
 
 
 class Output(BaseOutput):
+    has_order = takes_codec = True
+
+    def __init__(self, namespace: Namespace, shape: Shape) -> None:
+        super().__init__(namespace, shape)
+        self._client = connect(namespace.direct_url)
+
+    @classmethod
+    def places(cls, namespace: Namespace) -> Iterable[str]:
+        """A stream or a list is a place by itself. Other keys are grouped by their prefix."""
+        with connect(namespace.direct_url) as client:
+            logs = {key for kind in ("stream", "list") for key in client.scan_iter(_type=kind)}
+            others = set(client.scan_iter(count=5000)) - logs
+        prefixes = {key.rpartition(b":")[0] or key for key in others}
+        return [name.decode(errors="replace") for name in logs | prefixes]
+
     def create(self) -> None:
-        self._client = connect(self.namespace.direct_url)
+        """A key comes to be with its first write."""
 
     def read(self) -> Sequence[Row]:
-        return [*self._collection(), *self._single_rows()]
+        found = [*self._collection(), *self._single_rows()]
+        if not self.shape.decode:
+            return found
+        decoded = (self.shape.rows_in(one) if isinstance(one, bytes) else [one] for one in found)
+        return [row for rows in decoded for row in rows]
 
     def close(self) -> None:
         self._client.close()
@@ -49,7 +58,8 @@ class Output(BaseOutput):
                 return [b"the key is a " + other]
 
     def _single_rows(self) -> Iterable[Row]:
-        keys = set(self._client.scan_iter(f"{self.name}:*", count=5000))
+        prefix = re.sub(r"([*?\[\]\\])", r"\\\1", self.name)
+        keys = set(self._client.scan_iter(f"{prefix}:*", count=5000))
         with self._client.pipeline() as reads:
             for key in keys:
                 reads.get(key).hgetall(key)
@@ -63,13 +73,11 @@ class Output(BaseOutput):
                 yield self._row(fields)
 
     def _row(self, fields: Mapping[bytes, bytes]) -> Row:
-        """Redis holds only text, so a field that is spelt as its column's type has that type."""
         row: dict[str, object] = {}
         for raw_name, value in fields.items():
             name = raw_name.decode(errors="backslashreplace")
-            if len(fields) == 1 and name not in self.shape.columns and value.startswith(b"{"):
+            is_message = self.shape.decode or value.startswith(b"{")
+            if len(fields) == 1 and name not in self.shape.columns and is_message:
                 return value
-            literal = _LITERALS.get(self.shape.columns.get(name, str))
-            typed = literal and literal.fullmatch(value)
-            row[name] = msgspec.Raw(value) if typed else value.decode(errors="backslashreplace")
+            row[name] = self.shape.typed(name, value)
         return row

@@ -1,50 +1,75 @@
-"""A pipeline's output in S3: objects of JSON Lines, compressed or not, under `output/`."""
+"""A pipeline's output in S3: the objects under a prefix."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from io import BytesIO
-from typing import cast
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from typing import Any, cast
 
-from rig.adapters._output import BaseOutput
-from rig.oracle import BadInput, Row
-from rig.oracle.files import decompressed, is_published
+from rig.adapters._folder_output import FolderOutput, Version
+from rig.adapters._output import Shape
+from rig.servers import Namespace
 from rig.servers.recipes.s3 import S3Namespace, connect
 
 
-class Output(BaseOutput):
+class Output(FolderOutput):
+    def __init__(self, namespace: Namespace, shape: Shape) -> None:
+        super().__init__(namespace, shape)
+        self._bucket = cast(S3Namespace, namespace).bucket
+        self._client = connect(namespace.direct_url, **namespace.options)
+
+    @classmethod
+    def places(cls, namespace: Namespace) -> Iterable[str]:
+        with closing(connect(namespace.direct_url, **namespace.options)) as client:
+            keys = [
+                item["Key"] for item in _listed(client, cast(S3Namespace, namespace).bucket, "")
+            ]
+        return {key.partition("/")[0] for key in keys if "/" in key}
+
     def create(self) -> None:
-        self._bucket = cast(S3Namespace, self.namespace).bucket
-        self._client = connect(self.namespace.direct_url, **self.namespace.options)
-        self._lines: dict[tuple[str, str], list[bytes]] = {}
+        """A prefix comes to be with its first object."""
 
-    def read(self) -> Sequence[Row]:
-        paginator = self._client.get_paginator("list_objects_v2")
-        listed = [
-            (item["Key"], item["ETag"])
-            for page in paginator.paginate(Bucket=self._bucket, Prefix=f"{self.name}/")
-            for item in page.get("Contents", [])
-            if all(map(is_published, item["Key"].split("/")))
-        ]
-        for key, tag in listed:
-            if (key, tag) not in self._lines:
-                with suppress(self._client.exceptions.NoSuchKey):
-                    body = self._client.get_object(Bucket=self._bucket, Key=key)["Body"].read()
-                    self._lines[key, tag] = _lines(key, body)
-        self._lines = {
-            version: self._lines[version] for version in listed if version in self._lines
+    def files(self) -> dict[str, Version]:
+        prefix = f"{self.name}/"
+        return {
+            item["Key"].removeprefix(prefix): Version(
+                item["LastModified"].timestamp(), item["ETag"]
+            )
+            for item in _listed(self._client, self._bucket, prefix)
         }
-        return [line for lines in self._lines.values() for line in lines]
 
-    def environment(self, url: str) -> dict[str, str]:
-        return self.namespace.environment(url)
+    def content(self, name: str) -> bytes:
+        try:
+            found = self._client.get_object(Bucket=self._bucket, Key=f"{self.name}/{name}")
+        except self._client.exceptions.NoSuchKey:
+            raise FileNotFoundError(name) from None
+        return bytes(found["Body"].read())
+
+    @property
+    def location(self) -> str:
+        return f"s3://{self._bucket}/{self.name}"
+
+    def delta_options(self) -> Mapping[str, str]:
+        login = self.namespace.options
+        return {
+            "aws_endpoint_url": self.namespace.direct_url,
+            "aws_access_key_id": login["aws_access_key_id"],
+            "aws_secret_access_key": login["aws_secret_access_key"],
+            "aws_region": login["region_name"],
+            "allow_http": "true",
+        }
+
+    def iceberg_properties(self) -> Mapping[str, str]:
+        login = self.namespace.options
+        return {
+            "s3.endpoint": self.namespace.direct_url,
+            "s3.access-key-id": login["aws_access_key_id"],
+            "s3.secret-access-key": login["aws_secret_access_key"],
+            "s3.region": login["region_name"],
+        }
 
     def close(self) -> None:
         self._client.close()
 
 
-def _lines(key: str, body: bytes) -> list[bytes]:
-    try:
-        text = b"".join(decompressed(BytesIO(body), key))
-    except BadInput as error:
-        return [str(error).encode()]  # A damaged object is the pipeline's fault: a foreign row.
-    return list(filter(bytes.strip, text.splitlines()))
+def _listed(client: Any, bucket: str, prefix: str) -> Iterator[dict[str, Any]]:
+    for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+        yield from page.get("Contents", [])

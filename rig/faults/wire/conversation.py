@@ -62,7 +62,7 @@ class Conversation(ABC):
 
     operations: ClassVar[Collection[str] | None] = None
     """Every name that a request can have, where the protocol fixes them."""
-    nudge: ClassVar[bytes] = b""
+    nudge = b""
     """Makes the server send replies that it would otherwise keep in a buffer."""
 
     def __init__(

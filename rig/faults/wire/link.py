@@ -1,7 +1,7 @@
 """One client's connection and its twin to the server. This is where faults are carried out."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from threading import Condition, Event, Thread
 
 from rig.faults.wire.board import Board
@@ -34,6 +34,7 @@ class Link:
         self._replies = Stream(self._from_server, self._to_client)
         self._conversation = dialect(self._requests, self._replies, shared, self._on_answer)
         self._unanswered: set[Call] = set()
+        self._touches: Collection[str] = ()
         self._progress = Condition()
         self._holding: WireFault | None = None
         self._watched = self._muted = self._server_gone = self._aborted = False
@@ -101,6 +102,7 @@ class Link:
 
     def _carry_request(self) -> None:
         if call := self._conversation.read_request():
+            self._touches = call.touches or self._touches
             for gate in self._intake.gates:
                 gate(call.touches)
             if fault := self._board.record(call, self.number):
@@ -220,7 +222,10 @@ class Link:
             self._progress.notify_all()
 
     def _from_server(self, limit: int) -> bytes:
-        return self._server.receive(limit) if self._server else b""
+        data = self._server.receive(limit) if self._server else b""
+        if data and (on_reply := self._intake.on_reply):
+            on_reply(self._touches, data)
+        return data
 
     def _to_server(self, data: bytes) -> None:
         if self._board.impairments:

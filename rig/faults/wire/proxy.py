@@ -11,6 +11,7 @@ from typing import Self
 from rig.faults.wire.conversation import LOOPBACK, Conversation, Shared
 from rig.faults.wire.endpoint import is_readable
 from rig.faults.wire.folding import Folding
+from rig.faults.wire.intake import Intake
 from rig.faults.wire.link import CONNECT_SECONDS, Link
 from rig.faults.wire.request import WIRE_ACTIONS
 from rig.faults.wire.sequence import Sequence
@@ -38,13 +39,14 @@ class Proxy(Tap):
         fold: Folding | None = None,
         sequence: Sequence | None = None,
         namespace: Namespace | None = None,
+        intake: Intake | None = None,
     ) -> None:
         self.dialect = dialect
         self._conversation: type[Conversation] = find("rig.faults.wire.dialects", dialect).Dialect
         super().__init__(resource or dialect, self._conversation.operations, sequence)
         self._address = (host, port)
-        self._shared = Shared(self._route, fold=fold or Folding(), namespace=namespace)
-        self.intake = self._shared.intake
+        self.intake = intake or Intake()
+        self._shared = Shared(self._route, {}, fold or Folding(), self.intake, namespace)
         self._lock = Lock()
         self._listeners: dict[tuple[str, int], socket.socket] = {}
         self._links: list[Link] = []

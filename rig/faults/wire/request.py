@@ -85,6 +85,8 @@ class Request(Struct, frozen=True, gc=False):
     """For a write, its place in a run of like ones, or among the like ones of its transaction."""
     follows_own: bool = False
     """Whether the first of `windows` is the one on its connection."""
+    command: str = ""
+    """Which of a client's commands made it, if the client has several."""
 
     @property
     def resource(self) -> str:
@@ -102,7 +104,8 @@ class Request(Struct, frozen=True, gc=False):
         """
         site = f"{self.name}/{self.touches}" if self.touches else self.name
         is_pending = self.changes_state and not self.lasting and not self.on_disk
-        return f"{site}%pending" if is_pending else site
+        site += "%pending" * is_pending
+        return f"{site}%{self.command}" if self.command else site
 
     def allows(self, action: str) -> bool:
         if self.on_disk and action in WIRE_ACTIONS and action not in DISK_ACTIONS:

@@ -27,8 +27,10 @@ class Sequence:
     `listener` hears every request that is not background, on a proxy's thread.
     """
 
-    def __init__(self, listener: Callable[[Request], None] | None = None) -> None:
-        self._listener = listener
+    def __init__(
+        self, listener: Callable[[Request], None] | None = None, command: str = ""
+    ) -> None:
+        self._listener, self._command = listener, command
         self._lock = Lock()
         self._process = 0
         self._owners: dict[tuple[str, int], int] = {}
@@ -47,7 +49,7 @@ class Sequence:
             if connection not in self._owners:
                 self._adopt(connection)
             if process := self._owners[connection]:
-                request = replace(request, process=process)
+                request = replace(request, process=process, command=self._command)
             if request.lasting:
                 request = self._follow(request, connection)
                 self._pending.pop(connection, None)

@@ -65,7 +65,7 @@ def campaign(
             if not _may_inject(fault, pool):
                 raise BadInput(f"Cannot replay {fault}: {_NOT_OURS}.")
         folder = RunFolder.create(path, _setup(sink, maker.stores, options), listener)
-        run = Run(folder, pool, lanes, SiteMap(Layout("")), Limits(options.deadline), fixed_lanes=1)
+        run = Run(folder, pool, lanes, SiteMap(Layout()), Limits(options.deadline), fixed_lanes=1)
 
         def work() -> None:
             run.share(CampaignConductor(maker, options))

@@ -45,7 +45,9 @@ def family_name(fault: Fault) -> str:
     return recovery.name_of_chain(fault) or fault.action
 
 
-def parse(text: str, resources: Collection[str], subject: str = "pipeline") -> Fault:
+def parse(
+    text: str, resources: Collection[str], subject: str = "pipeline", commands: Collection[str] = ()
+) -> Fault:
     """Raises BadInput unless the subject can have this fault."""
     try:
         fault = Fault.parse(text)
@@ -53,6 +55,8 @@ def parse(text: str, resources: Collection[str], subject: str = "pipeline") -> F
         raise BadInput(str(error)) from None
     for link in fault.chain:
         _check(link, text, resources, subject)
+        if Aim.of(link) is Aim.COMMAND and link.target.partition(".")[2] not in commands:
+            raise BadInput(f"{text!r} names no command of this pipeline.")
     if family_of(fault).opens_job:
         raise BadInput(f"{text!r} only leads to a fault, as in {text}~kill-after:STORE.REQUEST.")
     return fault
@@ -71,7 +75,7 @@ def _check(link: Fault, text: str, resources: Collection[str], subject: str) -> 
         )
     if family.opens_job and link.lead:
         raise BadInput(f"In {text!r}, {link.action} must come first, since it starts a new job.")
-    if subject == "pipeline" and Aim.of(link) is not Aim.NOTHING:
+    if subject == "pipeline" and Aim.of(link) not in (Aim.NOTHING, Aim.COMMAND):
         for site in filter(None, (link.after, link.target)):
             if site.partition(".")[0] not in resources:
                 stores = ", ".join(sorted(resources))

@@ -1,7 +1,9 @@
 """What the faults that are aimed at a site have in common."""
 
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, ClassVar
@@ -16,10 +18,12 @@ from rig.qualify.trial.subject import Goal
 if TYPE_CHECKING:
     from rig.qualify.explore.sitemap import Site, SiteMap
     from rig.qualify.pipeline.supervisor import Instance
+    from rig.qualify.pipeline.uptake import Uptake
 
 _SECONDS_AFTER_RECOVERY = 1.2
 _SECONDS_FOR_A_SLICE = 0.2
 _LEAST_PATIENCE = 2.5
+_MOST_TOP_UPS = 3
 INCIDENTAL = "it is a usual request that happened to have less to write"
 
 
@@ -60,6 +64,7 @@ class AtSite(Family):
 
     def arm(self) -> None:
         self._armed_at, self._count, self._lock = time.time(), 0, Lock()
+        self._top_ups = 0
         self.armed: list[tuple[Instance, WireFault]] = []
         for instance in self.pipeline.instances:
             if not (tap := instance.taps.get(self.fault.resource)):
@@ -74,12 +79,15 @@ class AtSite(Family):
             except ValueError as error:
                 raise BadInput(str(error)) from error
             self.armed.append((instance, wire))
+            if instance.uptake and (proxy := instance.proxies.get(self.fault.resource)):
+                self.gate(proxy.intake, partial(self._top_up, instance.uptake))
 
     def strike(self) -> str:
         self.await_request()
         return self.await_proof()
 
     def cancel(self) -> None:
+        super().cancel()
         for _, wire in getattr(self, "armed", ()):
             wire.cancel()
 
@@ -131,6 +139,21 @@ class AtSite(Family):
         """Whether this request at the target site is the one to hit."""
         self._count += 1
         return self._count >= (self.fault.nth or 1)
+
+    def _top_up(self, uptake: "Uptake", touches: Collection[str]) -> None:
+        """A request that takes rows off the input, and whose reply is lost, must have taken some.
+
+        It runs on a proxy's thread, which holds the request meanwhile.
+        """
+        stage, aimed = self.pipeline.stage, re.split("[/+%]", self.fault.target)[1:]
+        may_be_a_queue = uptake.any_request_reads and not stage.output_places.has_any(touches)
+        takes_rows = may_be_a_queue or stage.input_places.has_any(touches)
+        is_aimed_at = takes_rows and {*touches} & {*aimed}
+        is_ready = not self.lead or self.lead.triggered
+        if is_aimed_at and is_ready and not self.triggered and self._top_ups < _MOST_TOP_UPS:
+            self._top_ups += 1
+            with suppress(ConnectionError):  # The trial hears of that from its feeder.
+                self.pipeline.inflow.feeder.burst(2)
 
     def _patience(self) -> float:
         if self.period is None:

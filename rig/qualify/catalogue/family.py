@@ -10,12 +10,14 @@ from rig.connector import CommittingSink
 from rig.faults import Fault
 
 if TYPE_CHECKING:
+    from rig.faults.wire.intake import Intake
     from rig.qualify.explore.sitemap import SiteMap
     from rig.qualify.pipeline.subject import Pipeline
-    from rig.qualify.pipeline.supervisor import Instance
     from rig.qualify.trial.loop import Trial
 
 BRIEF_SECONDS = 1.0
+COMMAND = "command"
+"""What the target starts with, where a fault is for one of several commands."""
 
 
 class NotReached(Exception):
@@ -33,11 +35,14 @@ class Aim(Enum):
     SITE = ":STORE.REQUEST"
     WINDOW = ":SITE..SITE"
     RESOURCE = ":STORE"
+    COMMAND = ":command.NAME"
 
     @classmethod
     def of(cls, fault: Fault) -> "Aim":
         if fault.after:
             return cls.WINDOW
+        if fault.target.startswith(f"{COMMAND}."):
+            return cls.COMMAND
         if "." in fault.target:
             return cls.SITE
         return cls.RESOURCE if fault.target else cls.NOTHING
@@ -117,6 +122,10 @@ class Family:
     ) -> None:
         self.trial, self.fault, self.lead, self.period = trial, fault, lead, period
         self.wait = trial.wait
+        self.follower: Family | None = None
+        """The fault that it leads in."""
+        if lead:
+            lead.follower = self
         self.triggered = False
         """Set just before it takes effect. From then on, requests follow from it."""
         self.fired = False
@@ -144,9 +153,9 @@ class Family:
         """Undo at once whatever is still armed or in force."""
         self._undo.close()
 
-    def gate_reads(self, instance: "Instance", gate: Callable[[Collection[str]], None]) -> None:
-        """Until `cancel`, each of an instance's requests to the input waits for `gate`."""
-        self._undo.enter_context(instance.intake.gated(gate))
+    def gate(self, intake: "Intake", gate: Callable[[Collection[str]], None]) -> None:
+        """Until `cancel`, each request through the proxies of this intake waits for `gate`."""
+        self._undo.enter_context(intake.gated(gate))
 
     def expose(self) -> None:
         """Put data at risk. A fault that has a lead-in inherits the risk, and loses no time."""

@@ -18,7 +18,7 @@ class _Persistent(AtSite):
     def heal(self) -> None:
         """It ends early if the process does, since its successor's retries would start afresh."""
         pipeline = self.pipeline
-        at_the_output = self.fault.resource == pipeline.spec.to
+        at_the_output = self.fault.resource in pipeline.stage.output_places.resources
         seconds = pipeline.spec.outage if at_the_output else _SECONDS_ELSEWHERE
         self.last_for(BRIEF_SECONDS)
         with pipeline.inflow.paused():

@@ -3,12 +3,21 @@
 import time
 from collections.abc import Iterator
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from rig.faults import Fault
 from rig.faults.processes import FaultNotProven
 from rig.qualify.catalogue.at_site import AtSite
-from rig.qualify.catalogue.family import BRIEF_SECONDS, Case, Family, Key, NotApplicable, NotReached
+from rig.qualify.catalogue.family import (
+    BRIEF_SECONDS,
+    COMMAND,
+    Aim,
+    Case,
+    Family,
+    Key,
+    NotApplicable,
+    NotReached,
+)
 
 if TYPE_CHECKING:
     from rig.qualify.explore.sitemap import SiteMap
@@ -19,11 +28,26 @@ _MOST_LATE_KILLS = 8
 
 class AtProcess(Family):
     def choose_victim(self) -> "Instance":
-        """The instance that a lead-in has hit, or else any."""
+        """The instance that a lead-in has hit, or else any. A command that is named comes first."""
         hit = self.lead.instance if isinstance(self.lead, AtSite) else None
-        instance = hit or self.trial.chance.choice(self.pipeline.instances)
-        self.wait.until("it to be up", lambda: instance.up, self.trial.limits.deadline)
+        instance = (
+            self._of_named_command() or hit or self.trial.chance.choice(self.pipeline.instances)
+        )
+        self.await_process(instance)
         return instance
+
+    @classmethod
+    def at_each_command(cls, sites: "SiteMap") -> Iterator[Case]:
+        for target in [f"{COMMAND}.{name}" for name in sites.layout.commands] or [""]:
+            yield Case(Key(cls.name, target), (Fault(target, cls.name),) * 3)
+
+    def _of_named_command(self) -> "Instance | None":
+        """A lead-in hits the command that its follower is aimed at."""
+        name = self.fault.target.removeprefix(f"{COMMAND}.")
+        if not name and self.follower:
+            name = self.follower.fault.target.rpartition("%")[2]
+        named = [i for i in self.pipeline.instances if name and i.name == name]
+        return self.trial.chance.choice(named) if named else None
 
     def kill(self, instance: "Instance") -> None:
         traffic, number = self.pipeline.traffic, self.pipeline.processes.running(instance).number
@@ -31,6 +55,15 @@ class AtProcess(Family):
         self.previous = traffic.last_effect(number)
         self.trigger()
         self.pipeline.processes.kill(instance)
+
+    def kill_all(self) -> None:
+        for instance in self.pipeline.instances:
+            self.await_process(instance)
+            self.kill(instance)
+
+    def await_process(self, instance: "Instance") -> None:
+        """A batch job is down between two of its runs."""
+        self.wait.until("it to be up", lambda: instance.up, self.trial.limits.deadline)
 
     def terminate(self, instance: "Instance") -> str:
         launch = self.pipeline.processes.running(instance)
@@ -42,6 +75,11 @@ class AtProcess(Family):
 
 class Kill(AtProcess):
     name, rank = "kill", 46
+    aims: ClassVar[tuple[Aim, ...]] = (Aim.NOTHING, Aim.COMMAND)
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        return cls.at_each_command(sites)
 
     def strike(self) -> str:
         self.expose()
@@ -71,11 +109,13 @@ class IdleRestart(AtProcess):
         idle = BRIEF_SECONDS + pipeline.watch.cadence
         with pipeline.inflow.paused():
             self.wait.rest("it to fall idle", idle)
+            self.await_process(instance)
             self.terminate(instance)
             instance.wanted = True
             self.wait.until("it to ask for input", pipeline.is_working, self.trial.limits.deadline)
             self.wait.rest("it to save its position", idle)
         self.expose()
+        self.await_process(instance)
         self.kill(instance)
         return "stopped when idle, restarted with no new input, and killed as input came"
 
@@ -99,8 +139,7 @@ class IdlePartition(AtProcess):
         with pipeline.inflow.idling(seconds):
             self.wait.rest("a partition's silence", seconds)
             self.expose()
-            for instance in pipeline.instances:
-                self.kill(instance)
+            self.kill_all()
         return f"killed when one partition had been silent for {seconds:g} s, and the rest had not"
 
 
@@ -134,8 +173,7 @@ class LateKill(AtProcess):
         if not late.intersection(pipeline.awaited()):
             raise NotReached("no row was late")
         self.at_risk = True
-        for instance in pipeline.instances:
-            self.kill(instance)
+        self.kill_all()
         return "killed while rows that later ones had overtaken were still to come"
 
 
@@ -148,27 +186,35 @@ class Rebalance(AtProcess):
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:
         if sites.layout.instances == 1:
             yield Case(Key(cls.name, ""), why_not="it needs --instances 2 or more")
+        elif not sites.layout.has_partitions:
+            yield Case(Key(cls.name, ""), why_not="its input has no partitions to move")
         else:
             yield Case(Key(cls.name, ""), (Fault("", cls.name),) * 3, essential=True, crash=True)
 
     def strike(self) -> str:
         pipeline, deadline = self.pipeline, self.trial.limits.deadline
         instances = pipeline.instances
+
+        def partitions(instance: "Instance", since: float) -> set[int]:
+            """Those of the input from which it has been given records."""
+            given = (cursor for cursor in instance.cursors if cursor.given_at > since)
+            return {c.partition for c in given if pipeline.stage.input_places.has_any([c.log])}
+
         self.wait.until("all to join", lambda: all(i.has_joined for i in instances), deadline)
         # What an instance loaded as it joined must have had time to go stale.
         since = time.time()
         self.trial.await_progress("all of them to work", pipeline.catch_up())
         self.expose()
-        if not (owners := [i for i in instances if i.partitions(since)]):
+        if not (owners := [i for i in instances if partitions(i, since)]):
             raise FaultNotProven("no instance was seen to read the input")
         self._leaver = leaver = self.trial.chance.choice(owners)
-        owned, in_a_group = leaver.partitions(since), bool(leaver.members)
+        owned, in_a_group = partitions(leaver, since), bool(leaver.members)
         how = self.terminate(leaver)
         pipeline.processes.end_sessions(leaver, static_too=True)
         left = time.time()
 
         def moved() -> set[int]:
-            return owned & {n for i in instances for n in i.partitions(left)}
+            return owned & {n for i in instances for n in partitions(i, left)}
 
         patience = deadline if in_a_group else max(10, 3 * pipeline.usual_recovery)
         if not self.wait.until("a partition to move", moved, patience) and not moved():

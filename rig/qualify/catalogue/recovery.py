@@ -46,6 +46,27 @@ class Backlog(Start):
         return super().strike()
 
 
+class BulkLoad(Family):
+    """One large transaction reaches a running pipeline, which is crashed halfway through it."""
+
+    name, rank = "bulk-load", 6
+
+    @classmethod
+    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+        for site in _steady_effects(sites):
+            key = Key(cls.name, site.name)
+            if sites.layout.has_input_table:
+                yield Case(key, (Fault(site.name, KillAfter.name, lead=Fault("", cls.name)),) * 2)
+            else:
+                yield Case(key, why_not="its input is no table")
+
+    def strike(self) -> str:
+        self.pipeline.inflow.load_in_bulk()
+        self.at_risk = True
+        self.trigger()
+        return "given many rows in one transaction"
+
+
 class _Pairs(Family):
     """Only a name for part of the plan. Its faults are chains of other families' faults."""
 
@@ -140,8 +161,8 @@ class SecondFailure(_Pairs):
 def name_of_chain(fault: Fault) -> str | None:
     if not fault.lead:
         return None
-    if fault.chain[0].action == Backlog.name:
-        return Backlog.name
+    if fault.chain[0].action in (Backlog.name, BulkLoad.name):
+        return fault.chain[0].action
     if len(fault.chain) >= _CRASHES_IN_A_ROW:
         return CrashLoop.name
     if fault.lead.action == Start.name:

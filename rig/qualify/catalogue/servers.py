@@ -62,5 +62,6 @@ class ServerRestart(_AtServer):
     def strike(self) -> str:
         self.expose()
         self.trigger()
-        restart_server(self.trial.subject.namespaces[self.fault.target])
+        with self.trial.subject.holding_input():
+            restart_server(self.trial.subject.namespaces[self.fault.target])
         return f"{self.fault.target} was killed, refused a connection, and came back"

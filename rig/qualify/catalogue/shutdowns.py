@@ -23,11 +23,12 @@ _SAVES_NOTHING = "it writes nothing on its way out"
 
 class Sigterm(AtProcess):
     name, rank = "sigterm", 12
+    aims = (Aim.NOTHING, Aim.COMMAND)
 
     @classmethod
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:
         """What it saves on its way out may be wrong only during a write, or during a recovery."""
-        yield from super().cases(sites)
+        yield from cls.at_each_command(sites)
         for site in sites.first_and_last_writes():
             fault = Fault("", cls.name, lead=Fault(site.name, "hold"))
             yield Case(Key(cls.name, site.name), (fault,) * 2)
@@ -64,7 +65,7 @@ class EarlySigterm(AtProcess):
         self._held: list[Instance] = []
         self._starts = self.pipeline.supervisor.starts
         for instance in self.pipeline.instances:
-            self.gate_reads(instance, partial(self._hold, instance))
+            self.gate(instance.intake, partial(self._hold, instance))
 
     def strike(self) -> str:
         self.expose()

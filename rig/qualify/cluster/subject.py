@@ -9,6 +9,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from rig.adapters._input import Feeding
 from rig.adapters.kafka.input import Input
 from rig.contracts import SinkSubject
 from rig.engine.cluster.job import Job
@@ -59,7 +60,7 @@ class ReferenceCluster(Subject):
         self.spec, self.namespaces, self.folder = spec, namespaces, folder
         self._sink, self._feed = sink, cast(Feed, folder.setup.feed)
         kafka, partitions = cast(KafkaNamespace, namespaces["kafka"]), self._feed.partitions
-        (source := Input(kafka, partitions)).create()
+        (source := Input(kafka, Feeding(partitions))).create()
         dag = build_dag(spec.workload, kafka.direct_url, source.name, partitions, sink.create)
         job = Job(dag, folder.path / "job", name=kafka.name, restarts=spec.restarts)
         self.cluster = Cluster(job, spec.armed, spec.prelude)

@@ -64,6 +64,7 @@ class Explorer(Director):
         self._ledger = Ledger(runner.sites, goals.scope)
         self._open: list[tuple[Case, Fault]] | None = None
         self._cases: dict[int, Case] = {}
+        self._cut_short: dict[int, Fault] = {}
         self._starting: Case | None = None
         self._repeats: Iterator[Case] | None = None
         self._ready_at: float | None = None
@@ -288,6 +289,8 @@ class Explorer(Director):
 
     def tried(self, trial: Running, assignment: Assignment, why_not: str | None) -> None:
         self._cases.pop(trial.number, None)
+        if why_not is None:
+            self._cut_short[trial.number] = assignment.fault
         if why_not:
             self._ledger.miss(assignment.fault, why_not)
             self._open = None
@@ -295,6 +298,9 @@ class Explorer(Director):
     def ended(self, trial: Running, result: TrialResult, returned: object) -> None:
         if trial.cancelled or self.stopped:
             return
+        fault = self._cut_short.pop(trial.number, None)
+        if fault and result.known and {*result.suspects[-1:]} & {*map(str, fault.chain)}:
+            self.hear(trial, Inapplicable(str(fault), "its lead-in brings about a known finding"))
         if result.never_worked and trial.overlapped and self._ready_at is not None:
             self._collide("a second copy of it did not start while the first was running")
         elif result.forbidden:

@@ -3,7 +3,7 @@
 import queue
 import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -68,8 +68,8 @@ class Lane:
         self.cleanup = ExitStack()
         self.pool = Pool.join(common.pool, Gate(scratch))  # The run holds the real one.
         self._conductor, self._channel = common.conductor, channel
-        self._run = RunFolder.open(common.folder)
-        self.folder = self._run.trial(number, lambda entry, _: self._send(entry))
+        self.run = RunFolder.open(common.folder)
+        self.folder = self.run.trial(number, lambda entry, _: self._send(entry))
         self._answers: queue.SimpleQueue[Assignment | None] = queue.SimpleQueue()
         self._cancelled = threading.Event()
         self._sending = threading.Lock()
@@ -79,7 +79,7 @@ class Lane:
         try:
             returned = self._conduct()
             judged = self.order.purpose is not Purpose.BASELINE
-            done = Done(judge_trial(self._run, self.folder.number, judged), returned)
+            done = Done(judge_trial(self.run, self.folder.number, judged), returned)
         except BadInput as error:
             done = Done(error=BadInput(self.pool.redact(str(error))))
         except (OSError, MemoryError) as error:
@@ -88,12 +88,12 @@ class Lane:
         with suppress(Exception):  # A server that has died cannot be tidied.
             self.cleanup.close()
 
-    def servers(self, resources: Mapping[str, str]) -> dict[str, Server]:
-        """The server of each resource. Those that this trial will disrupt are started for it."""
+    def servers(self, resources: Mapping[str, str], own: Collection[str] = ()) -> dict[str, Server]:
+        """The server of each resource. Its `own`, and those that it will disrupt, are started."""
         pools = dict.fromkeys(resources, self.pool)
-        if private := self.order.private.intersection(resources):
-            own = self.cleanup.enter_context(Pool(self.pool.address.way, warm=False))
-            pools |= dict.fromkeys(private, own)
+        if private := self.order.private.union(own).intersection(resources):
+            pool = Pool(self.pool.address.way, warm=False, users=False)
+            pools |= dict.fromkeys(private, self.cleanup.enter_context(pool))
         for name, store in resources.items():
             pools[name].start(store)
         started: Future[dict[str, Server]] = Future()

@@ -232,5 +232,6 @@ def _larger(old: Profile, new: Profile) -> Profile:
         rate=max(old.rate, new.rate),
         fell_behind=old.fell_behind or new.fell_behind,
         fixed=sorted({*old.fixed, *new.fixed}),
+        lakehouses=sorted({*old.lakehouses, *new.lakehouses}),
         blind=old.blind or new.blind,
     )

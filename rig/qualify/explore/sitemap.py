@@ -1,6 +1,6 @@
 """Every site and window that the trials of a run have seen, and what brings each about."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import cycle, islice
@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from rig.faults import Fault
 from rig.faults.wire import Action, Window
 from rig.qualify.catalogue.family import Key
-from rig.qualify.record.history import Entry, Overtaken, SiteSeen, WindowSeen, touches_output
+from rig.qualify.record.history import Entry, Overtaken, SiteSeen, WindowSeen
 
 _MOST_LEAD_INS = 4
 """A chain of faults is no longer than this and one more, so that exploration ends."""
@@ -20,12 +20,16 @@ _parse = lru_cache(10_000)(Fault.parse)
 class Layout:
     """What the plan must know of a pipeline besides its traffic."""
 
-    output: str
-    """The resource that holds the output."""
+    outputs: Collection[str] = ()
+    """The resources that hold the outputs."""
     instances: int = 1
     servers: Mapping[str, str] = field(default_factory=dict)
     """For each resource, why its server may not be disrupted, or nothing if it may."""
     has_idle_partition: bool = False
+    has_partitions: bool = True
+    has_input_table: bool = False
+    commands: Collection[str] = ()
+    """Their names, if there are several."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -58,7 +62,7 @@ def _is_restart(lead: Fault) -> bool:
 def _cost(lead: Fault) -> tuple[bool, bool, int, bool]:
     """A plain kill is the cheapest lead-in, and leaves something to recover. A new job is dear."""
     first = lead.chain[0].action
-    is_dear = first in ("start", "backlog") or first.startswith("server-")
+    is_dear = first in ("start", "backlog", "bulk-load") or first.startswith("server-")
     is_slow = lead.action in ("zombie", "late", "stall-kill", "idle-restart")
     return is_dear, is_slow, len(lead.chain), not lead.action.startswith("kill")
 
@@ -68,6 +72,7 @@ class Site(_Place):
     name: str
     writes: bool = False
     lasting: bool = False
+    at_output: bool = False
     immune_to: set[str] = field(default_factory=set)
     period: float = 0.0
     repeats: bool = False
@@ -85,7 +90,7 @@ class Site(_Place):
 
     @property
     def writes_rows(self) -> bool:
-        return self.writes and touches_output(self.name)
+        return self.writes and self.at_output
 
 
 @dataclass(kw_only=True, eq=False)
@@ -115,7 +120,7 @@ class SiteMap:
         return sorted(self._gaps.values(), key=lambda gap: not gap.steady)
 
     def is_output(self, site: Site) -> bool:
-        return site.resource == self.layout.output
+        return site.resource in self.layout.outputs or site.at_output
 
     def _is_new_overtaking(self, lead: str) -> bool:
         # Rows that are late after a late kill are the same ones again.
@@ -133,6 +138,7 @@ class SiteMap:
                 site.handles |= {entry.lead} if entry.survivor else set()
                 site.repeats |= entry.repeats and not entry.lead
                 site.writes |= entry.writes
+                site.at_output |= entry.at_output
                 site.lasting |= entry.lasting
                 site.immune_to.update(entry.immune_to)
                 site.period = max(site.period, entry.period)

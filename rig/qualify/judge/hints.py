@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rig.adapters._input import ABORTED_INPUT, FEATURES
 from rig.qualify.judge.trial import GUARANTEES, TrialResult
 from rig.qualify.record import history as h
 from rig.qualify.record.history import entries
@@ -21,16 +22,22 @@ def hints(
 ) -> list[str]:
     advice = [problem.hint for problem in problems]
     advice += [stall.hint for trial in trials for stall in trial.forbidden_stalls]
+    advice += [spot.hint for trial in trials for spot in entries(h.BlindSpot, trial.history)]
     if reason == NEVER_RESUMED:
         advice.append(
             "If it keeps no position, or reads from the start and skips what it has written, add "
             "--stateless. If it records its position less often than that, raise --deadline."
         )
-    for finding in found[:1] if setup.is_pipeline else ():  # These name options of `rig qualify`.
+    for finding in (
+        [f for f in found[:1] if not f.allowed] if setup.is_pipeline else ()
+    ):  # These name options of `rig qualify`.
         negative_ids = setup.feed and any(
             '"id": -' in row.replace('":-', '": -') for row in finding.rows
         )
-        if (replay and replay.feature) or ("foreign" in finding.kinds and negative_ids):
+        feature = replay.feature if replay else ""
+        if feature not in ("", ABORTED_INPUT):
+            advice.append(f"If your input never has {FEATURES[feature]}, add --skip {feature}.")
+        elif feature or ("foreign" in finding.kinds and negative_ids):
             advice.append(
                 "It read aborted transactions. Set isolation.level=read_committed, or add "
                 "--skip aborted-input if your producers never abort."
@@ -44,6 +51,17 @@ def hints(
             advice.append(
                 "If it tries rows again on a timer of its own, state that with --redelivery."
             )
+    resumptions = [entry for trial in trials for entry in entries(h.Resumed, trial.history)]
+    if (
+        setup.must_resume
+        and resumptions
+        and all(entry.is_assumed for entry in resumptions)
+        and not found
+    ):
+        advice.append(
+            "The rig cannot see where the pipeline takes up this input, and so did not wait for it "
+            "to record its position. Keep --watch above the time between two of its checkpoints."
+        )
     if earlier := entries(h.EarlierJob, history):
         advice.append(
             f"The run had {len(earlier) + 1} jobs, and shows the last one's output. Before it came "

@@ -15,7 +15,7 @@ from rig.qualify.record.result import Setup
 
 _SAME_IN_SHARDS = (
     *("subject", "workload", "input_rows", "store", "key", "ignore", "keyed"),
-    *("claim", "allow", "require", "must_resume", "narrowed_by"),
+    *("claim", "allow", "require", "must_resume", "narrowed_by", "known"),
 )
 
 

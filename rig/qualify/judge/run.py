@@ -15,7 +15,8 @@ from rig.qualify.judge.parts import Part, merged_setup
 from rig.qualify.judge.trial import GUARANTEES, TrialResult
 from rig.qualify.record import history as h
 from rig.qualify.record.history import Cell, FaultRecord, Status, entries, latest
-from rig.qualify.record.result import Result, Setup
+from rig.qualify.record.known import Known
+from rig.qualify.record.result import Outcome, Result, Setup
 from rig.verdict import Verdict
 
 
@@ -38,15 +39,20 @@ def judge(*paths: str | os.PathLike[str], known: Mapping[int, TrialResult] | Non
     replay = latest(h.Replay, home.history)
     found = findings(trials, shown, replay) if shown else []
 
+    of_trials = [entry for trial in trials for entry in trial.history]
+    blind_spots = entries(h.BlindSpot, of_trials)
     doubts = [part.doubt for part in parts]
     doubts += [
         _unproven(faults),
         coverage.doubt(cells, setup.require, bool(setup.narrowed_by)),
         _never_resumed(setup, trials),
+        *(spot.text for spot in blind_spots),
     ]
     if len(parts) > 1 and missing_shards:
         doubts.append(f"Shard {missing_shards[0]} of the run is missing.")
     doubt = next(filter(None, doubts), None)
+    if not (doubt or failed or missing_shards or setup.narrowed_by):
+        problems += _known_but_absent(setup, trials)
     verdict = Verdict.merge(
         [
             *(found.verdict for found in trials),
@@ -61,15 +67,24 @@ def judge(*paths: str | os.PathLike[str], known: Mapping[int, TrialResult] | Non
         reason = doubt or _passed(setup, faults, cells)
 
     own = shown.history if shown else []
+    place = shown.outputs.index(shown.shown) if shown else 0
+    outcomes = [
+        Outcome(output.name, output.claim, _observed(verdict, shown, trials, history, number))
+        for number, output in enumerate(setup.judged)
+    ]
+    unjudged = sorted(
+        {name for entry in entries(h.Unjudged, [*history, *of_trials]) for name in entry.names}
+    )
+    versions = entries(h.Versions, [*own, *history])
     return Result(
         verdict=verdict,
         reason=reason,
-        claimed=setup.claim,
-        observed=_observed(verdict, shown, trials, history),
-        defects=_defects([failed] if failed else trials),
+        claimed=outcomes[place].claimed,
+        observed=outcomes[place].observed,
+        defects=_defects([failed] if failed else trials, place),
         forbidden=shown.forbidden if shown else [],
         comparison=shown.comparison if shown else None,
-        vanished=entries(h.Vanished, own),
+        vanished=shown.shown.vanished if shown else [],
         problems=list({problem.text: problem for problem in problems}.values()),
         hints=hints(setup, reason, problems, trials, found, replay, history),
         faults=faults,
@@ -77,7 +92,7 @@ def judge(*paths: str | os.PathLike[str], known: Mapping[int, TrialResult] | Non
         replay=replay,
         log=logs.tail(shown.path / "logs" if shown else home.last_log),
         setup=setup,
-        versions={k: v for entry in entries(h.Versions, history) for k, v in entry.of.items()},
+        versions={k: v for entry in versions for k, v in entry.of.items()},
         phases=entries(h.Phase, home.history),
         samples=entries(h.Sample, own),
         duration=max((getattr(entry, "at", 0.0) for entry in (*history, *own)), default=0.0),
@@ -89,11 +104,14 @@ def judge(*paths: str | os.PathLike[str], known: Mapping[int, TrialResult] | Non
         complete=bool(shown and shown.complete),
         lanes=max((table.lanes for table in tables), default=1),
         watched=max((table.watched for table in tables), default=0.0),
+        outputs=outcomes,
+        output=outcomes[place].name,
+        unjudged=unjudged,
     )
 
 
 def _interest(trial: TrialResult) -> tuple[bool, bool, int]:
-    return bool(trial.problems), bool(trial.found), len(trial.faults)
+    return bool(trial.problems), any(output.found for output in trial.outputs), len(trial.faults)
 
 
 def _faults(trials: Sequence[TrialResult], planned: bool) -> list[FaultRecord]:
@@ -124,8 +142,22 @@ def _never_resumed(setup: Setup, trials: Sequence[TrialResult]) -> str | None:
     return NEVER_RESUMED if setup.must_resume and not resumed else None
 
 
+def _known_but_absent(setup: Setup, trials: Sequence[TrialResult]) -> list[h.Problem]:
+    met = {known for trial in trials for known in trial.known | trial.known_stalls}
+    hint = "If it has been mended, take it out of `known`."
+    return [
+        h.Problem(0, Verdict.FAIL, f"The known finding `{known}` no longer shows.", hint)
+        for known in map(Known.parse, setup.known)
+        if known not in met
+    ]
+
+
 def _passed(setup: Setup, faults: Sequence[FaultRecord], cells: Sequence[Cell]) -> str:
     text = f"The output kept its claim through {len(faults)} proven fault{'s' * (len(faults) > 1)}"
+    if len(setup.judged) > 1:
+        text = text.replace("The output kept its", "Each output kept its")
+    if setup.known:
+        text += f", but for {len(setup.known)} known finding{'s' * (len(setup.known) > 1)}"
     limits = [*setup.narrowed_by, *(["--shard {}/{}".format(*setup.shard)] if setup.shard else [])]
     settled = coverage.count(cells, Status.DONE, Status.COVERED)
     missed = coverage.count(cells, Status.NOT_REACHED)
@@ -143,14 +175,18 @@ def _observed(
     shown: TrialResult | None,
     trials: Sequence[TrialResult],
     history: list[h.Entry],
+    output: int,
 ) -> str | None:
     if not shown or not shown.complete or verdict is Verdict.INCONCLUSIVE:
         return None
     if any(problem.verdict is Verdict.FAIL for problem in shown.problems):
         return None
     earlier = (GUARANTEES[job.kept] for job in entries(h.EarlierJob, history))
-    return str(min(*(trial.kept for trial in trials), *earlier, Guarantee.EXACTLY_ONCE))
+    return str(
+        min(*(trial.outputs[output].kept for trial in trials), *earlier, Guarantee.EXACTLY_ONCE)
+    )
 
 
-def _defects(trials: Sequence[TrialResult]) -> dict[str, int]:
-    return {name: sum(trial.found.get(name, 0) for trial in trials) for name in DEFECTS}
+def _defects(trials: Sequence[TrialResult], output: int) -> dict[str, int]:
+    found = [trial.outputs[output].found for trial in trials]
+    return {name: sum(counts.get(name, 0) for counts in found) for name in DEFECTS}

@@ -1,12 +1,14 @@
 """The verdict on one trial, from its folder."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from rig.connector import Guarantee
-from rig.oracle import WORKLOADS, BadInput, Comparison, Rows, compare
-from rig.qualify.record.folder import Folder, RunFolder
+from rig.oracle import Comparison
+from rig.qualify.judge.output import Compared, OutputResult, compare_output
+from rig.qualify.record.folder import RunFolder
 from rig.qualify.record.history import (
     Ending,
     Entry,
@@ -18,6 +20,7 @@ from rig.qualify.record.history import (
     entries,
     latest,
 )
+from rig.qualify.record.known import Known
 from rig.qualify.record.result import Setup
 from rig.verdict import Verdict
 
@@ -30,7 +33,8 @@ class TrialResult:
     path: Path
     setup: Setup
     history: list[Entry]
-    comparison: Comparison | None
+    compared: Sequence[Compared] = ()
+    """One for each output, if the trial came to an end."""
 
     @staticmethod
     def worst(results: Iterable["TrialResult"]) -> "TrialResult | None":
@@ -55,9 +59,11 @@ class TrialResult:
         """Why output with no forbidden defect is still not known to be right."""
         if self.problems:
             return self.problems[0].text
-        if not self.complete or not self.comparison:
+        if self.known:
+            return None  # The trial ended at that finding.
+        if not self.complete or not all(output.comparison for output in self.outputs):
             return "The run was cut short."
-        if not self.comparison.observed_rows:
+        if not any(o.comparison and o.comparison.observed_rows for o in self.outputs):
             return "No output came."
         if self.seen_early:
             return "The output was wrong or lacked rows in mid-run, and right in the end."
@@ -99,7 +105,8 @@ class TrialResult:
     @property
     def forbidden_stalls(self) -> list[Stall]:
         allowed = "stall" in self.setup.allow
-        return [stall for stall in self.stalls if not (allowed and stall.recovered)]
+        excused = [s for s in self.stalls if s.recovered and (allowed or self._accepting_stall(s))]
+        return [stall for stall in self.stalls if stall not in excused]
 
     @property
     def is_stuck(self) -> bool:
@@ -110,78 +117,72 @@ class TrialResult:
         wrote = any(sample.committed for sample in entries(Sample, self.history))
         return bool(self.problems) and not wrote and not self.suspects
 
+    @cached_property
+    def outputs(self) -> list[OutputResult]:
+        ending, vanished = latest(Ending, self.history), entries(Vanished, self.history)
+        compared = self.compared or [Compared()] * len(self.setup.judged)
+        return [
+            OutputResult(
+                judged,
+                found.comparison,
+                found.disordered,
+                [rows for rows in vanished if rows.output == number],
+                was_disturbed=bool(self.suspects or self.stalls),
+                may_repeat=ending.may_repeat if ending else 0,
+            )
+            for number, (judged, found) in enumerate(zip(self.setup.judged, compared, strict=True))
+        ]
+
     @property
-    def found(self) -> dict[str, int]:
-        """The count of each class of defect that it has."""
-        counts = {**(self.comparison.defects if self.comparison else {})}
-        counts["vanished"] = sum(rows.count for rows in entries(Vanished, self.history))
-        return {name: count for name, count in counts.items() if count}
+    def shown(self) -> OutputResult:
+        """The first output that fails the trial, or else the first."""
+        return next(filter(self.forbidden_in, self.outputs), self.outputs[0])
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.shown.comparison
 
     @property
     def forbidden(self) -> list[str]:
-        if self._repeats_within_bound():
-            return []
-        lenient = self.setup.claim == str(Guarantee.AT_LEAST_ONCE)
-        return self._beyond_repeats() if lenient else list(self.found)
+        return self.forbidden_in(self.shown)
+
+    def forbidden_in(self, output: OutputResult) -> list[str]:
+        return [kind for kind in output.breaches if not self._accepting(kind, output)]
 
     @property
-    def kept(self) -> Guarantee:
-        """The strongest guarantee that its output kept."""
-        if self._beyond_repeats():
-            return Guarantee.AT_MOST_ONCE if list(self.found) == ["missing"] else Guarantee.NONE
-        if self.found:
-            return Guarantee.AT_LEAST_ONCE
-        if self.setup.keyed and self.setup.claim != str(Guarantee.EXACTLY_ONCE):
-            return Guarantee.EFFECTIVELY_ONCE
-        return Guarantee.EXACTLY_ONCE
+    def known(self) -> set[Known]:
+        """The accepted findings that it has met."""
+        defects = (self._accepting(kind, o) for o in self.outputs for kind in o.breaches)
+        return set[Known]().union(*defects)
 
-    def _repeats_within_bound(self) -> bool:
-        ending, comparison = latest(Ending, self.history), self.comparison
-        if not ending or not comparison or list(self.found) != ["duplicate"]:
-            return False
-        return 0 < comparison.observed_rows - comparison.expected_rows <= ending.may_repeat
+    @property
+    def known_stalls(self) -> set[Known]:
+        return set[Known]().union(*map(self._accepting_stall, self.stalls))
 
-    def _beyond_repeats(self) -> list[str]:
-        """The defects that processing some input twice does not explain."""
-        found, explained = self.found, {"duplicate", "vanished"}
-        wrong = found.get("conflicting", 0) + found.get("incorrect", 0)
-        was_disturbed = bool(self.suspects or self.stalls)
-        if self.comparison and self.comparison.overcounted >= wrong and was_disturbed:
-            explained |= {"conflicting", "incorrect"}
-        return [name for name in found if name not in explained]
+    def record_of(self, name: str) -> FaultRecord | None:
+        """Narrowing may have stripped a fault of its lead-ins."""
+        fired = [fault for fault in self.faults if fault.fired]
+        return next((f for f in fired[::-1] if name == f.name or f.name.endswith(f"~{name}")), None)
+
+    def _accepting(self, kind: str, output: OutputResult) -> set[Known]:
+        # A defect that showed in mid-trial belongs to the last fault. One at the end may be any's.
+        causes = self.suspects[-1:] if self.seen_early else self.suspects
+        return self._covering(kind, output.judged.name, causes)
+
+    def _accepting_stall(self, stall: Stall) -> set[Known]:
+        return self._covering("stall", "", stall.faults[-1:])
+
+    def _covering(self, kind: str, output: str, causes: list[str]) -> set[Known]:
+        if not self.setup.known:
+            return set()
+        faults = list(filter(None, map(self.record_of, causes)))
+        return {k for k in map(Known.parse, self.setup.known) if k.covers(kind, output, faults)}
 
 
 def judge_trial(run: RunFolder, number: int, has_answer: bool = True) -> TrialResult:
     folder = run.trial(number)
     history = folder.history()
-    ending = latest(Ending, history)
-    comparison = _compare(run, folder, ending) if ending and has_answer else None
-    return TrialResult(number, folder.path, run.setup, history, comparison)
-
-
-def _compare(run: RunFolder, folder: Folder, ending: Ending) -> Comparison | None:
-    setup, may_lack = run.setup, ending.may_lack
-    if not folder.observed.exists():
-        return None
-    expected: Rows | None = next((f.expected for f in (folder, run) if f.expected.exists()), None)
-    if expected is None:
-        if setup.feed is None or setup.workload not in WORKLOADS:
-            raise BadInput(f"{run.expected} is missing.")
-        workload = WORKLOADS[setup.workload]
-        expected = workload.answer(setup.feed, ending.fed)
-        may_lack = dict(workload.unfinished(setup.feed.closing_time(ending.fed)))
-    # As rows and not as a file, so that output of the wrong shape is a defect and not an error.
-    with folder.observed.open("rb") as file:
-        observed = (line.rstrip(b"\n") for line in file)
-        found = compare(
-            expected, observed, setup.key, ignore=setup.ignore, sums=setup.sums, may_lack=may_lack
-        )
-    if ending.complete:
-        return found
-    # A subject that was cut short might yet have written these.
-    pending = ["missing", "incorrect"] if setup.revises else ["missing"]
-    return replace(
-        found,
-        defects=found.defects | dict.fromkeys(pending, 0),
-        examples=found.examples | {name: [] for name in pending},
-    )
+    compared = []
+    if has_answer and (ending := latest(Ending, history)):
+        compared = [compare_output(run, folder, n, ending) for n in range(len(run.setup.judged))]
+    return TrialResult(number, folder.path, run.setup, history, compared)

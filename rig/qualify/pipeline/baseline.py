@@ -1,8 +1,13 @@
 """A trial without faults, whose output is the right answer for a user's file."""
 
 import time
+from collections.abc import Mapping
+from typing import NamedTuple
 
+from rig.qualify.pipeline import diagnosis, unjudged
+from rig.qualify.pipeline.fingerprint import Rows
 from rig.qualify.pipeline.subject import Pipeline
+from rig.qualify.spec.job import Learnt, Lessons
 
 _SLICES = 10
 _POLL_SECONDS = 0.2
@@ -10,43 +15,63 @@ _MOST_SINGLE_ROWS = 60
 _FILTERED_ROWS = 8
 
 
-def run_baseline(pipeline: Pipeline, rows: int | None) -> None:
-    """The first run has no `rows` to expect. The second is fed in batches of other sizes."""
-    wait, watch, job = pipeline.wait, pipeline.watch, pipeline.job
+class Baseline(NamedTuple):
+    outputs: list[Learnt]
+    flush_delay: float
+    others: Mapping[unjudged.Place, Rows]
+    mistakes: list[diagnosis.Mistake]
+
+
+def run_baseline(pipeline: Pipeline) -> Baseline:
+    """The first run has no rows to expect. The second is fed in batches of other sizes."""
+    wait, watch, job, feeder = pipeline.wait, pipeline.watch, pipeline.job, pipeline.inflow.feeder
     assert job.size
-    deadline = pipeline.spec.deadline
+    deadline, earlier = pipeline.spec.deadline, job.lessons.outputs
     pipeline.set_lead(lambda: "start")
-    pipeline.inflow.feeder.limit = job.size
+    feeder.limit = job.size
     pipeline.launch()
     pipeline.await_first_output(unless=pipeline.is_working)
-    if rows is None:
-        job.flush_delay = _measure_flush_delay(pipeline)
+    if not earlier:
+        job.lessons = Lessons(flush_delay=_measure_flush_delay(pipeline))
     else:
         pipeline.set_lead(None)
         for _ in range(_SLICES):
-            pipeline.inflow.feeder.burst(max(1, job.size // _SLICES))
+            feeder.burst(max(1, job.size // _SLICES))
+            pipeline.inflow.abort()
             wait.rest("the next slice", 0.2)
     pipeline.close_input()
-    closed_at = time.monotonic()
+    delivered_at = time.monotonic()
     pipeline.await_first_output()
     pipeline.set_lead(None)
 
     def is_through() -> bool:
         """Nothing says how much is to come, but an earlier run and the pipeline's offsets hint."""
-        if rows is not None:
-            return watch.count >= rows
-        quiet = time.monotonic() - max(watch.changed_at, closed_at)
-        if quiet <= pipeline.patience:
+        nonlocal delivered_at
+        if feeder.undelivered:
+            delivered_at = time.monotonic()
+            return False
+        if earlier:
+            return all(
+                v.count >= e.rows for v, e in zip(pipeline.check.views, earlier, strict=True)
+            )
+        if time.monotonic() - max(watch.changed_at, delivered_at) <= pipeline.patience:
             return False
         time.sleep(_POLL_SECONDS)
-        return pipeline.stage.input.acknowledged() in (None, job.size)
+        return pipeline.stage.inputs.acknowledged() in (None, job.size)
 
-    patience = deadline + pipeline.patience if rows is None else pipeline.patience
-    wait.until("the last partial batch", is_through, patience, lambda: watch.advances)
-    pipeline.stop(settle=rows is not None)
-    job.answer, job.revises = watch.lines, job.revises or watch.revised
-    job.last_identities = [seen.identity for seen in watch.newest]
-    job.flush_delay = max(job.flush_delay, watch.longest_gap)
+    patience = pipeline.patience if earlier else deadline + pipeline.patience
+    wait.until(
+        "the last partial batch", is_through, patience, lambda: (watch.advances, feeder.undelivered)
+    )
+    if feeder.undelivered:
+        raise diagnosis.no_output(pipeline, "Without any fault, it did not take all of its input.")
+    pipeline.stop(settle=bool(earlier))
+    return Baseline(
+        [view.learnt() for view in pipeline.check.views],
+        max(job.lessons.flush_delay, watch.longest_gap),
+        {} if job.is_large else unjudged.survey(pipeline.spec, pipeline.stage),
+        list(diagnosis.mistakes(pipeline)),
+    )
 
 
 def _measure_flush_delay(pipeline: Pipeline) -> float:
@@ -62,6 +87,6 @@ def _measure_flush_delay(pipeline: Pipeline) -> float:
             return time.monotonic() - began
         if len(pipeline.supervisor.exits) > 2:
             break
-        if fed >= _FILTERED_ROWS and pipeline.stage.input.acknowledged() == fed:
+        if fed >= _FILTERED_ROWS and pipeline.stage.inputs.acknowledged() == fed:
             break  # It has finished with them all, so they are rows that it filters out.
     return 0.0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from rig.qualify.explore.lane import Lane
-from rig.qualify.pipeline.baseline import run_baseline
+from rig.qualify.pipeline.baseline import Baseline, run_baseline
 from rig.qualify.pipeline.subject import Pipeline
 from rig.qualify.record.history import Purpose
 from rig.qualify.spec.job import Job
@@ -15,19 +15,19 @@ from rig.qualify.trial.loop import Trial
 class PipelineConductor:
     spec: Spec
     job: Job
+    own: frozenset[str] = frozenset()
+    """The resources for which each trial starts a server of its own."""
 
-    def __call__(self, lane: Lane) -> Job | None:
-        """A baseline returns the job, with what it has learnt of it."""
-        order, job = lane.order, self.job
+    def __call__(self, lane: Lane) -> Baseline | None:
+        order = lane.order
         spec = replace(self.spec, skip=[*self.spec.skip, *order.without])
         is_baseline = order.purpose is Purpose.BASELINE
-        pipeline = Pipeline(spec, job, lane.servers(spec.resources), lane, judged=not is_baseline)
+        pipeline = Pipeline(spec, self.job, lane, self.own, judged=not is_baseline)
         trial = Trial(pipeline, lane.folder, lane, order.limits)
         if not is_baseline:
             trial.run(order.first)
             return None
         try:
-            run_baseline(pipeline, len(job.answer) if job.answer else None)
+            return run_baseline(pipeline)
         finally:
             pipeline.save(complete=False, seen_early=False)
-        return job

@@ -1,9 +1,11 @@
 """Says why a pipeline gives no output, from what its traffic shows."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+import difflib
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from rig.faults.wire import Request
+from rig.qualify.pipeline.places import Places
 from rig.qualify.trial.subject import Stop
 from rig.servers.server import url_variable
 from rig.verdict import Verdict
@@ -14,38 +16,81 @@ if TYPE_CHECKING:
 _CRASH_LOOP = 3
 
 
+class Mistake(NamedTuple):
+    verb: str
+    used: set[str]
+    end: str
+    meant: str
+
+    @property
+    def lookalikes(self) -> list[str]:
+        return difflib.get_close_matches(self.meant, self.used, cutoff=0.7)
+
+    def __str__(self) -> str:
+        names = ", ".join(f"`{name}`" for name in self.lookalikes or sorted(self.used)[:5])
+        return f"It {self.verb} {names}; the {self.end} is `{self.meant}`."
+
+
 def no_output(pipeline: "Pipeline", text: str) -> Stop:
     return Stop(Verdict.INCONCLUSIVE, text, _unreadable(pipeline) or _why_no_output(pipeline))
 
 
 def _why_no_output(pipeline: "Pipeline") -> str:
-    spec, stage, instances = pipeline.spec, pipeline.stage, pipeline.instances
+    spec, stage = pipeline.spec, pipeline.stage
     crashing = len(pipeline.supervisor.exits) >= _CRASH_LOOP
-    source, sink = url_variable(spec.source), url_variable(spec.to)
-    if not any(instance.proxies[spec.source].connections for instance in instances):
-        slow = (
-            "Its log may say why." if crashing else "If it is only slow to start, raise --deadline."
-        )
-        return f"It never connected to {source}. {slow}"
-    asked = _touched(_requests(pipeline, spec.source)) - {"output"}
-    if asked and "input" not in asked:
-        return f"It asked for {_listed(asked)}; the input is `{stage.input.name}`."
-    writes = [request for request in _requests(pipeline, spec.to) if request.changes_state]
-    written = _touched(writes) - {"input"}
-    if written and not any(name.startswith("output") for name in written):
-        return f"It wrote to {_listed(written)}; the output is `{stage.output.name}`."
+    for resource in stage.input_places.resources:
+        if not any(instance.proxies[resource].connections for instance in pipeline.instances):
+            slow = "If it is only slow to start, raise --deadline."
+            advice = "Its log may say why." if crashing else slow
+            return f"It never connected to {url_variable(resource)}. {advice}"
+    if mistake := next(mistakes(pipeline), None):
+        return str(mistake)
     if crashing:
         return "Its log may say why."
+    if trouble := stage.inputs.trouble:
+        return trouble
     if not pipeline.processes.was_given_input:
-        return "It was given no input. Does it read RIG_INPUT from the earliest offset?"
-    if not written:
-        return f"It read its input, and wrote nothing through {sink}."
+        return "It was given no input. Does it read RIG_INPUT from its start?"
+    sinks = [target.resource for target in spec.targets]
+    if not any(pipeline.traffic.written_at.get(name) for name in stage.output_places.resources):
+        return f"It read its input, and wrote nothing through {url_variable(sinks[0])}."
     return "It wrote to RIG_OUTPUT, and must also commit. If it upserts, add --keyed."
+
+
+def mistakes(pipeline: "Pipeline") -> Iterator[Mistake]:
+    """Each input and output that it has never used, if it has used something else there."""
+    stage = pipeline.stage
+    for source, input in zip(pipeline.spec.sources, stage.inputs.each, strict=True):
+        if not stage.can_see_reads(source):
+            continue
+        own, resource = Places(), source.resource
+        stage.add_place(own, resource, input.name)
+        own.add(resource, input.read_through)
+        requests = _requests(pipeline, resource)
+        asked = _touched(requests).union(*(i.intake.sought for i in pipeline.instances))
+        if any(own.has(resource, name) for name in asked):
+            continue
+        written = _touched(request for request in requests if request.changes_state)
+        if others := _others(pipeline, resource, asked - written) or _others(
+            pipeline, resource, asked
+        ):
+            yield Mistake("asked for", others, "input", input.name)
+    for target, view in zip(pipeline.spec.targets, pipeline.check.views, strict=True):
+        if view.count or target.query:
+            continue
+        stage.add_place(own := Places(), target.resource, view.output.name)
+        [resource] = own.resources
+        written = _touched(r for r in _requests(pipeline, resource) if r.changes_state)
+        others = _others(pipeline, resource, written)
+        if others and not any(own.has(resource, name) for name in written):
+            yield Mistake("wrote to", others, "output", view.output.name)
 
 
 def stall(pipeline: "Pipeline") -> tuple[str, str]:
     if len(exits := pipeline.supervisor.exits) >= _CRASH_LOOP:
         return f"It kept exiting, lastly with code {exits[-1]}.", ""
+    if trouble := pipeline.stage.inputs.trouble:
+        return trouble, ""
     for instance in pipeline.instances:
         for resource, quirks in pipeline.stage.quirks.items():
             tap = instance.proxies.get(resource)
@@ -62,15 +107,24 @@ def check_route(pipeline: "Pipeline", since: float) -> None:
     """No fault can be aimed at traffic that goes round the proxies."""
     if why := _unreadable(pipeline):
         raise Stop(Verdict.INCONCLUSIVE, "The proxy cannot read the traffic.", why)
-    spec, taps = pipeline.spec, pipeline.instances[0].proxies
-    unused = None
-    if not pipeline.processes.was_given_input:
-        unused = spec.source
-    elif spec.to in taps and pipeline.traffic.written_at.get(spec.to, 0) < since:
-        unused = spec.to
-    elif carrier := pipeline.stage.output.carrier:
-        carried = any(request.name == carrier for request in _requests(pipeline, spec.to))
-        unused = None if carried else spec.to
+    spec, stage, traffic = pipeline.spec, pipeline.stage, pipeline.traffic
+    taps, unused = pipeline.instances[0].taps, None
+    seen = [resource for resource in stage.output_places.resources if resource in taps]
+    is_all_seen = seen == stage.output_places.resources
+    if is_all_seen and all(traffic.written_at.get(resource, 0) < since for resource in seen):
+        unused = spec.targets[0].resource
+    for target, view in zip(spec.targets, pipeline.check.views, strict=True):
+        if view.count and target.resource in taps:
+            carrier = (view.output.carrier or "").partition(".")[2]
+            writes = (r for r in _requests(pipeline, target.resource) if r.changes_state)
+            if not any(request.name.endswith(carrier) for request in writes):
+                unused = target.resource
+    for resource in stage.input_places.resources:
+        is_connected = any(
+            instance.proxies[resource].connections for instance in pipeline.instances
+        )
+        if not (is_connected and pipeline.processes.was_given_input):
+            unused = resource
     if unused:
         raise Stop(
             Verdict.INCONCLUSIVE,
@@ -86,7 +140,7 @@ def _unreadable(pipeline: "Pipeline") -> str:
 
 
 def _requests(pipeline: "Pipeline", resource: str) -> list[Request]:
-    taps = (instance.proxies.get(resource) for instance in pipeline.instances)
+    taps = (instance.taps.get(resource) for instance in pipeline.instances)
     return [request for tap in taps if tap for request in tap.requests]
 
 
@@ -94,5 +148,6 @@ def _touched(requests: Iterable[Request]) -> set[str]:
     return {name for request in requests for name in request.touches.split("+") if name}
 
 
-def _listed(names: set[str]) -> str:
-    return ", ".join(f"`{name}`" for name in sorted(names)[:5])
+def _others(pipeline: "Pipeline", resource: str, names: set[str]) -> set[str]:
+    ends = pipeline.stage.input_places, pipeline.stage.output_places
+    return {name for name in names if not any(places.has(resource, name) for places in ends)}

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from rig.qualify.pipeline.feeder import Feeder
@@ -26,10 +26,11 @@ class Inflow:
         pacer: Pacer,
         check: OutputCheck,
         traffic: Traffic,
-        aborts: bool,
+        written_to: Collection[str],
     ) -> None:
+        """`written_to` are the resources of the outputs."""
         self._spec, self._job, self._check, self._traffic = spec, job, check, traffic
-        self.feeder, self.pacer, self._aborts = feeder, pacer, aborts
+        self.feeder, self.pacer, self._written_to = feeder, pacer, written_to
         if job.size:
             # The rest is fed after the last fault, so that the restarted pipeline has work to show.
             feeder.limit = job.size - max(1, min(job.size // 10, 100))
@@ -62,8 +63,14 @@ class Inflow:
         size = self._job.size
         self.feeder.burst(min(10, max(1, size // 20)) if size else self.pacer.burst)
         if self._bursts % _BURSTS_PER_ABORT == 0:
-            self._abort()
+            self.abort()
         self._bursts += 1
+
+    def abort(self) -> None:
+        self.feeder.abort(self._job.aborted)
+
+    def load_in_bulk(self) -> None:
+        self.feeder.burst(max(1, self.left // 4) if self._job.size else self.pacer.backlog // 5)
 
     def feed_more(self) -> bool:
         """Put a tenth of a file on its way, up to its last row. Return whether any was left."""
@@ -98,7 +105,10 @@ class Inflow:
     def close(self, abort: bool) -> None:
         self.flowing, self.feeder.rate = False, 0
         if abort:
-            self._abort()  # Where no closing events follow, the input ends in it.
+            self.abort()  # Where no closing events follow, the input ends in it.
+        if size := self._job.size:
+            self.feeder.limit = size
+            self.feeder.burst(size)
         self.feeder.finish(self._job.closing)
         self.closed = True
 
@@ -123,7 +133,8 @@ class Inflow:
             return file_rate(self.left, self._waited, silence, spec.deadline) if working else 0
         if watch.advances and not self._check.trace:  # Its lag cannot be told from its rows.
             return spec.rate / 10 if silence > 2 + watch.cadence else spec.rate
-        busy = time.time() - self._traffic.written_at.get(spec.to, 0) < 2
+        written_at = max(self._traffic.written_at.get(name, 0) for name in self._written_to)
+        busy = time.time() - written_at < 2
         return self.pacer.rate(self.count - self._reached, silence, watch.cadence, working, busy)
 
     @property
@@ -134,7 +145,3 @@ class Inflow:
     @property
     def _reached(self) -> int:
         return self._check.trace.reached if self._check.trace else 0
-
-    def _abort(self) -> None:
-        if self._aborts:
-            self.feeder.abort(self._job.aborted)

@@ -22,8 +22,8 @@ class Log:
         self._tail = b""
         self._pumps: list[threading.Thread] = []
 
-    def follow(self, pipe: IO[bytes]) -> None:
-        pump = threading.Thread(target=self._pump, args=(pipe,), daemon=True)
+    def follow(self, pipe: IO[bytes], hear: Callable[[str], None] = lambda text: None) -> None:
+        pump = threading.Thread(target=self._pump, args=(pipe, hear), daemon=True)
         self._pumps = [*filter(threading.Thread.is_alive, self._pumps), pump]
         pump.start()
 
@@ -37,11 +37,12 @@ class Log:
             self._write(b"\n[rig] The log is too long; its middle is left out.\n" + self._tail)
             self._tail = b""
 
-    def _pump(self, pipe: IO[bytes]) -> None:
+    def _pump(self, pipe: IO[bytes], hear: Callable[[str], None]) -> None:
         held = ""
         with pipe:
             while chunk := os.read(pipe.fileno(), 1 << 20):
                 text = self._redact(held + chunk.decode(errors="surrogateescape"))
+                hear(text)
                 # The end of an unfinished line may be half of a password.
                 cut = max(text.rfind("\n") + 1, len(text) - _LONGEST_SECRET)
                 self._add(text[:cut].encode(errors="surrogateescape"))

@@ -13,8 +13,8 @@ class Resumption:
 
     def __init__(self) -> None:
         self.seen = False
-        self._starts: dict[int, int] = {}
-        self._in_doubt: set[int] = set()
+        self._starts: dict[tuple[str, int], int] = {}
+        self._in_doubt: set[tuple[str, int]] = set()
 
     def doubt(self) -> None:
         """A process has had the chance to save its position as it ended."""
@@ -23,8 +23,8 @@ class Resumption:
     def note(self, cursors: Iterable[Cursor]) -> None:
         """Call it once for each cursor, when a process first asks for that partition."""
         for cursor in cursors:
-            known = self._starts.get(cursor.partition)
-            trusted = cursor.partition not in self._in_doubt
+            place = cursor.log, cursor.partition
+            known, trusted = self._starts.get(place), place not in self._in_doubt
             self.seen |= known is not None and trusted and cursor.first > known
-            self._starts[cursor.partition] = max(known or 0, cursor.first)
-            self._in_doubt.discard(cursor.partition)
+            self._starts[place] = max(known or 0, cursor.first)
+            self._in_doubt.discard(place)

@@ -1,29 +1,52 @@
 """A user's pipeline as the subject of one trial."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, suppress
 
+from rig.adapters._input import ABORTED_INPUT, FEATURES, input_class
 from rig.oracle import WORKLOADS
 from rig.qualify.explore.lane import Lane
-from rig.qualify.pipeline import diagnosis
+from rig.qualify.pipeline import diagnosis, unjudged
 from rig.qualify.pipeline.feeder import Feeder
 from rig.qualify.pipeline.footprint import Footprint
 from rig.qualify.pipeline.inflow import SMALL_FILE, Inflow
-from rig.qualify.pipeline.log import Log
 from rig.qualify.pipeline.output_check import OutputCheck
 from rig.qualify.pipeline.pacing import Pacer
 from rig.qualify.pipeline.processes import Processes
-from rig.qualify.pipeline.stage import Stage
+from rig.qualify.pipeline.stage import Stage, Workplace
 from rig.qualify.pipeline.traffic import Traffic
-from rig.qualify.record.history import Ending, Note, Problem, Profile, Resumed, Sample, Step
+from rig.qualify.record.history import (
+    Ending,
+    Note,
+    Problem,
+    Profile,
+    Resumed,
+    Sample,
+    Step,
+    Unjudged,
+    Versions,
+)
 from rig.qualify.spec.job import Job, WorkloadJob
-from rig.qualify.spec.spec import ABORTED_INPUT, Spec
+from rig.qualify.spec.spec import Spec
 from rig.qualify.trial.subject import Goal, Stop, Subject
-from rig.servers import Server
 from rig.verdict import Verdict
 
 _FALSE_STARTS = 5
+_NAME_SECONDS = 10
+_NO_CATALOG = (
+    "The Iceberg table was read at its newest metadata, which may never have been committed. To "
+    "read what is, give the output its `catalog`."
+)
+
+
+def _features(spec: Spec, job: Job, judged: bool) -> Collection[str]:
+    """The second run without faults rolls rows back, to show which columns are counters."""
+    if judged:
+        return FEATURES.keys() - {*spec.skip}
+    kinds = [input_class(spec.resources[s.resource]) for s in spec.sources if s.resource]
+    rolls_back = job.lessons.outputs and all(kind.has_rows for kind in kinds)
+    return {ABORTED_INPUT} - {*spec.skip} if rolls_back else ()
 
 
 class _Chore:
@@ -42,35 +65,34 @@ class _Chore:
 
 class Pipeline(Subject):
     def __init__(
-        self,
-        spec: Spec,
-        job: Job,
-        servers: Mapping[str, Server],
-        lane: Lane,
-        judged: bool,
+        self, spec: Spec, job: Job, lane: Lane, own: Collection[str] = (), judged: bool = True
     ) -> None:
+        """`own` are the resources for which every trial starts a server of its own."""
         folder, scratch, cleanup, known = lane.folder, lane.scratch, lane.cleanup, lane.order.known
-        redact = lane.pool.redact
-        self.spec, self.job, self._folder = spec, job, folder
-        self.stage = stage = Stage(spec, job, servers, cleanup)
+        self.spec, self.job, self._folder, self._judged = spec, job, folder, judged
+        servers = lane.servers(spec.resources, own)
+        where = Workplace(servers, own, scratch, folder.logs, cleanup, lane.pool.redact, lane.check)
+        self.stage = stage = Stage(spec, job, where, _features(spec, job, judged))
         self.namespaces = stage.namespaces
-        self.traffic = Traffic(folder.setup.started, stage.allows)
-        self.check = OutputCheck(stage.output, job, folder, judged)
+        for number in known.lakehouses:
+            stage.outputs[number].is_lakehouse = True
+        if own:
+            folder.record(Versions({servers[name].name: str(servers[name]) for name in own}))
+        self.traffic = Traffic(folder.setup.started, stage.allows, stage.output_places.touched_by)
+        answers = lane.run if judged else None
+        self.check = OutputCheck(spec, job, stage.outputs, folder, scratch, answers)
         self.watch = self.check.watch
-        feeder = cleanup.enter_context(Feeder(stage.input, job.messages))
+        feeder = cleanup.enter_context(Feeder(stage.inputs, job.messages))
         pacer = Pacer(spec.rate, known.rate, known.fell_behind, job.held_back)
-        aborts = judged and ABORTED_INPUT not in spec.skip
-        self.inflow = Inflow(spec, job, feeder, pacer, self.check, self.traffic, aborts)
-        logs = (Log(folder.logs / f"instance-{n}.log", redact) for n in range(spec.instances))
-        self.instances = [
-            stage.add_instance(n, scratch, log, self.traffic.hear) for n, log in enumerate(logs)
-        ]
-        self.processes = Processes(
-            spec, self.instances, scratch, stage.input, self.traffic, self.inflow.note_working
-        )
+        written_to = stage.output_places.resources
+        self.inflow = Inflow(spec, job, feeder, pacer, self.check, self.traffic, written_to)
+        self.processes = Processes(spec, stage, scratch, self.traffic, self.inflow.note_working)
+        self.instances = self.processes.instances
         self.supervisor = cleanup.enter_context(self.processes.supervisor)
-        self._footprint, self._profile = Footprint(stage.job_name, stage.fold), Profile()
+        cleanup.callback(self.processes.probes.close)
+        self._footprint, self._profile = Footprint(stage, bool(own)), Profile()
         self._started = self._opened = self._read_it_all = self._resumed = False
+        self._started_at = self._names_checked_at = 0.0
         self._chores = [
             _Chore(self._look, self._look_interval),
             _Chore(self.awaited, lambda: 3),
@@ -84,25 +106,27 @@ class Pipeline(Subject):
         self.launch()
 
     def launch(self) -> None:
-        self._started = True
+        self._started, self._started_at = True, time.monotonic()
         self.supervisor.restart_dead()
 
     def await_first_output(self, unless: Callable[[], bool] = lambda: False) -> None:
         if self._opened:
             return
-        exits, limit = self.supervisor.exits, _FALSE_STARTS * self.spec.instances
+        exits, limit = self.supervisor.exits, _FALSE_STARTS * len(self.instances)
 
         def begun() -> bool:
             return bool(self.watch.advances) or unless() or self._may_have_nothing_to_write()
 
-        self.wait.until(
-            "its first output", lambda: begun() or len(exits) >= limit, self.spec.deadline
-        )
+        def is_hopeless() -> bool:
+            return len(exits) >= limit or self._has_wrong_names()
+
+        self.wait.until("its first output", lambda: begun() or is_hopeless(), self.spec.deadline)
         if self.check.read_error:
             self.describe_stall()
         if not begun():
             self.check_servers()
-            text = f"No output came in {self.spec.deadline:g} s."
+            waited = min(self.spec.deadline, round(time.monotonic() - self._started_at))
+            text = f"No output came in {waited:g} s."
             if len(exits) >= limit:
                 text = f"The pipeline exited {limit} times, lastly with code {exits[-1]}, and"
                 text += " wrote no output."
@@ -117,6 +141,7 @@ class Pipeline(Subject):
 
     def tend(self) -> None:
         if self._started:
+            self.processes.restart_ill()
             self.supervisor.restart_dead()
         self.processes.follow_input()
         for chore in self._chores:
@@ -131,7 +156,8 @@ class Pipeline(Subject):
         self.inflow.burst()
 
         def given() -> bool:
-            return any(instance.up and instance.was_given_input(since) for instance in instances)
+            running = (instance for instance in instances if instance.up or self.spec.batch)
+            return any(instance.was_given_input(since) for instance in running)
 
         return self.wait.until("it to take input", given, max(10, 2 * self.patience))
 
@@ -159,18 +185,27 @@ class Pipeline(Subject):
 
     def close_input(self) -> Goal:
         self.inflow.close(abort=not self.broken)
+        feeder = self.inflow.feeder
         mark, advances = self.check.mark(self.inflow.count, closed=True), self.watch.advances
 
         def reached() -> bool:
+            if feeder.undelivered:
+                return False
             if not self.awaited():
                 return True
             if trace := self.check.trace:
-                return not trace.behind(mark)
-            has_last_rows = not self.watch.rows.keys().isdisjoint(self.job.last_identities)
-            return self.watch.advances > advances and has_last_rows
+                # Where partitions overtake each other, the last rows of one can be lost ones.
+                is_past_the_end = (
+                    trace.reached >= feeder.count and not self.stage.inputs.have_offsets
+                )
+                return is_past_the_end or not trace.behind(mark)
+            return self.watch.advances > advances and self.check.has_last_rows()
 
-        # One that rewrites its rows for ever is not making progress.
-        return Goal(reached, lambda: min(self.watch.advances - advances, 2 * self.inflow.count))
+        def progress() -> tuple[int, int]:
+            # One that rewrites its rows for ever is not making progress.
+            return min(self.watch.advances - advances, 2 * feeder.count), feeder.undelivered
+
+        return Goal(reached, progress)
 
     def stop(self, settle: bool) -> None:
         if settle:
@@ -180,7 +215,7 @@ class Pipeline(Subject):
         self.supervisor.kill_all()
         for instance in self.instances:
             self.processes.end_sessions(instance)  # The next job may use the same group.
-            if tap := instance.proxies.get(self.spec.to):
+            for tap in filter(None, map(instance.proxies.get, self.stage.output_places.resources)):
                 with suppress(TimeoutError):  # It may wait for ever on a prepared transaction.
                     tap.settle()
         self.check_servers()
@@ -192,8 +227,11 @@ class Pipeline(Subject):
             hint = "What it holds or hides is unknown. Lower transaction.timeout.ms."
             raise Stop(Verdict.INCONCLUSIVE, str(error), hint) from error
         self._read_it_all = True
-        if leftovers := self.namespaces[self.spec.to].leftovers():
+        if leftovers := self._leftovers():
             self._folder.record(Note(f"The pipeline left behind: {'; '.join(leftovers[:5])}."))
+        if settle and self._judged and (steady := self.job.lessons.unjudged):
+            for spot in unjudged.blind_spots(self.spec, self.stage, steady):
+                self._folder.record(spot)
 
     def save(self, complete: bool, seen_early: bool) -> None:
         job, folder = self.job, self._folder
@@ -202,7 +240,12 @@ class Pipeline(Subject):
         fed = self.inflow.count
         if isinstance(job, WorkloadJob) and type(job.workload) is not type(WORKLOADS.get(job.name)):
             folder.save_rows(folder.expected, job.expected(fed, closed=True))
-        folder.save_rows(folder.observed, self.watch.lines)
+        for number, view in enumerate(self.check.views):
+            folder.save_rows(folder.observed_of(number), view.lines())
+        if names := unjudged.written(self.stage, self.traffic.written):
+            folder.record(Unjudged(sorted(names)))
+        if any(output.provisional for output in self.stage.outputs):
+            folder.record(Note(_NO_CATALOG))
         self._sample()
         for entry in self.traffic.take_news():
             folder.record(entry)
@@ -232,7 +275,7 @@ class Pipeline(Subject):
 
     @property
     def patience(self) -> float:
-        usual = max(self.spec.settle, 1.5 * self.watch.cadence, 1.5 * self.job.flush_delay)
+        usual = max(self.spec.settle, 1.5 * self.watch.cadence, 1.5 * self.job.lessons.flush_delay)
         return max(min(usual, self.spec.deadline), self.spec.redelivery)
 
     @property
@@ -245,17 +288,22 @@ class Pipeline(Subject):
         return awaited
 
     def overtaken(self) -> Collection[bytes]:
-        trace = self.check.trace
-        return list(filter(trace.passed, self.awaited())) if trace else ()
+        if self.check.trace:
+            self.awaited()
+        return self.check.overtaken()
 
     def is_working(self) -> bool:
         return self.processes.are_reading()
 
     def has_nothing_left_to_do(self) -> bool:
-        return not self.check.trace and self.is_working() and not self.supervisor.exits
+        is_idle = self.is_working() and not self.supervisor.exits
+        return is_idle and not self.check.trace and not self.inflow.feeder.undelivered
 
     def holds_transactions(self) -> bool:
-        return bool(self.namespaces[self.spec.to].leftovers())
+        return bool(self._leftovers())
+
+    def holding_input(self) -> AbstractContextManager[object]:
+        return self.stage.inputs.held()
 
     def set_lead(self, lead: Callable[[], str] | None) -> None:
         self.traffic.set_lead(lead)
@@ -304,24 +352,40 @@ class Pipeline(Subject):
 
     def _look_interval(self) -> float:
         """Reading is most of the rig's own work, so it is done soon only after a commit."""
-        committed_at = self.traffic.committed_at.get(self.spec.to)
+        written_to = self.stage.output_places.resources
+        committed_at = max(self.traffic.committed_at.get(name, 0) for name in written_to)
         if committed_at and committed_at < self.check.looked_at - 0.2:
             return 0.5
         return 0.05 if self.traffic.lead or self.inflow.closed else 0.15
+
+    def _leftovers(self) -> list[str]:
+        resources = dict.fromkeys(target.resource for target in self.spec.targets)
+        return [left for name in resources for left in self.namespaces[name].leftovers()]
+
+    def _has_wrong_names(self) -> bool:
+        """Whether it has long been busy with a topic or table of nearly the right name."""
+        now = time.monotonic()
+        if now < max(self._started_at + _NAME_SECONDS, self._names_checked_at + 1):
+            return False
+        self._names_checked_at = now
+        mistakes = list(diagnosis.mistakes(self))
+        # A staging table may be a lookalike too, so an output must have had time to be published.
+        is_late = now > self._started_at + self.spec.deadline / 2
+        return any(m.lookalikes and (m.end == "input" or is_late) for m in mistakes)
 
     def _may_have_nothing_to_write(self) -> bool:
         """A file's first rows may give no output, and a small file has none to spare."""
         if not self.job.size or not self.inflow.flowing or not self.inflow.working_since:
             return False
         waited = time.monotonic() - self.inflow.working_since
-        return self.job.size < SMALL_FILE or waited > 2 + self.job.flush_delay
+        return self.job.size < SMALL_FILE or waited > 2 + self.job.lessons.flush_delay
 
     def _sample(self) -> None:
         fed = self.job.size if self.inflow.closed and self.job.size else self.inflow.count
-        self._folder.record(Sample(self._folder.now(), fed, self.watch.count))
+        self._folder.record(Sample(self._folder.now(), fed, self.check.count))
         if self.processes.resumption.seen and not self._resumed:
             self._resumed = True
-            self._folder.record(Resumed(self._folder.now()))
+            self._folder.record(Resumed(self._folder.now(), self.processes.is_start_unseen))
         footprint, pacer = self._footprint, self.inflow.pacer
         footprint.note_names(self.instances)
         profile = Profile(
@@ -332,6 +396,7 @@ class Pipeline(Subject):
             fixed=sorted(footprint.fixed),
             holds=sorted(footprint.holds),
             blind=footprint.blind,
+            lakehouses=[n for n, output in enumerate(self.stage.outputs) if output.is_lakehouse],
         )
         if profile != self._profile:
             self._profile = profile

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,50 +21,46 @@ from rig.faults.processes import Process, signal_group
 from rig.faults.wire import Proxy, Tap
 from rig.faults.wire.intake import Cursor, Intake, Member
 from rig.faults.wire.sequence import Sequence as Order
-from rig.oracle import BadInput
 from rig.qualify.pipeline.log import Log
-from rig.servers import Unavailable, as_argument
+from rig.qualify.pipeline.setting import Setting
+from rig.qualify.pipeline.uptake import Uptake
+from rig.qualify.spec.spec import Spec
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(RIG_\w+)\}")
-
-
-def expand(command: Sequence[str], variables: Mapping[str, str]) -> list[str]:
-    def value(found: re.Match[str]) -> str:
-        if found[1] not in variables:
-            known = ", ".join(sorted(name for name in variables if name.startswith("RIG_")))
-            raise BadInput(f"The command has {found[0]}, but there are only {known}.")
-        try:
-            return as_argument(variables[found[1]], variables)
-        except Unavailable as error:
-            raise BadInput(f"The command has {found[0]}. {error}") from None
-
-    return [_PLACEHOLDER.sub(value, word) for word in command]
+_BATCH_PAUSE_SECONDS = 0.1
 
 
 class Launch(Process[Any]):
-    """One run of the command, with everything that it starts."""
+    """One run of a command, with everything that it starts."""
 
     def __init__(
-        self, number: int, command: Sequence[str], instance: "Instance", mark: str
+        self, number: int, instance: "Instance", mark: str, alarm: re.Pattern[str] | None
     ) -> None:
         self.number, self.started = number, time.time()
-        self.signalled = False
-        self._mark, self._older = mark, set(psutil.pids())
-        variables = {**instance.variables, marks.MARK: mark}
+        self.signalled = self.is_ill = False
+        self.has_raised_alarm = False
+        """Whether it has printed something that matches `alarm`."""
+        self._mark, self._older, self._alarm = mark, set(psutil.pids()), alarm
+        setting = instance.setting()
+        setting.render()
         start: Callable[..., Any] = instance.disk.popen if instance.disk else subprocess.Popen
         try:
             popen = start(
-                expand(command, variables),
-                env=variables,
+                setting.words(instance.command),
+                env={**setting.variables, marks.MARK: mark},
+                cwd=setting.directory,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
         except OSError as error:
-            raise ChildProcessError(f"Cannot run {command[0]!r}: {error.strerror}.") from error
+            program = instance.command[0]
+            raise ChildProcessError(f"Cannot run {program!r}: {error.strerror}.") from error
         super().__init__("the pipeline", popen)
-        instance.log.follow(popen.stdout)
+        instance.log.follow(popen.stdout, self._hear)
+
+    def _hear(self, printed: str) -> None:
+        self.has_raised_alarm |= bool(self._alarm and self._alarm.search(printed))
 
     @property
     def frozen(self) -> bool:
@@ -86,10 +83,15 @@ class Launch(Process[Any]):
 
 @dataclass
 class Instance:
-    """One copy of the pipeline, through all its restarts."""
+    """One copy of one of the pipeline's commands, through all its restarts."""
 
     number: int
-    variables: Mapping[str, str]
+    name: str
+    """That of its command, if there are several."""
+    command: Sequence[str]
+    setting: Callable[[], Setting]
+    ports: deque[int]
+    """The first is the one that it is told to listen on."""
     state: Path
     log: Log
     proxies: Mapping[str, Proxy]
@@ -98,6 +100,7 @@ class Instance:
     order: Order
     intake: Intake
     """What its present launch has read of the input."""
+    uptake: Uptake | None
     launch: Launch | None = None
     wanted: bool = True
     """Whether it is to be started when it is down."""
@@ -124,10 +127,6 @@ class Instance:
         """Whether it asks for input, or is in a group that has none for it."""
         return self.up and bool(self.intake.cursors or self.intake.members)
 
-    def partitions(self, since: float) -> set[int]:
-        """Those of the input from which it has been given records."""
-        return {c.partition for c in self.cursors if c.log == "input" and c.given_at > since}
-
     def was_given_input(self, since: float = 0) -> bool:
         return any(cursor.given_at > since for cursor in self.intake.cursors)
 
@@ -137,13 +136,14 @@ class Supervisor:
 
     def __init__(
         self,
-        command: Sequence[str],
+        spec: Spec,
         instances: Sequence[Instance],
         scratch: Path,
         before_start: Callable[[Instance, int], None],
         after_end: Callable[[Instance, Launch], None],
     ) -> None:
-        self._command, self.instances, self._scratch = command, list(instances), scratch
+        self._is_batch, self.instances, self._scratch = spec.batch, list(instances), scratch
+        self.alarm: re.Pattern[str] | None = None
         self._before_start, self._after_end = before_start, after_end
         self._launches: list[Launch] = []
         self.starts = 0
@@ -170,13 +170,19 @@ class Supervisor:
                     continue  # A wrapper has gone, and its child is still shutting down.
                 self.reap(launch)
                 instance.launch, instance.not_before = None, 0
-                if not launch.signalled:
+                if self.has_caught_up(launch):
+                    instance.not_before = time.monotonic() + _BATCH_PAUSE_SECONDS
+                elif launch.is_ill or not launch.signalled:
                     self.exits.append(launch.exit_code or 0)
                     instance.not_before = time.monotonic() + min(0.2 * (len(self.exits) - 1), 2)
                 self._after_end(instance, launch)
         for instance in self.instances:
             if instance.wanted and not instance.launch and time.monotonic() >= instance.not_before:
                 self._start(instance)
+
+    def has_caught_up(self, launch: Launch) -> bool:
+        """Whether it is a batch job that has come to its usual end."""
+        return self._is_batch and not launch.signalled and launch.exit_code == 0
 
     def terminate(self, instance: Instance, grace: float) -> None:
         """Send SIGTERM. Its children have `grace` seconds to follow a wrapper that ends first."""
@@ -205,7 +211,7 @@ class Supervisor:
         self._before_start(instance, self.starts)
         instance.state.mkdir(exist_ok=True)
         mark = f"{marks.mark_of(self._scratch)}{self.starts}."
-        instance.launch = launch = Launch(self.starts, self._command, instance, mark)
+        instance.launch = launch = Launch(self.starts, instance, mark, self.alarm)
         self.last_start = launch.started
         self._launches.append(launch)
         marks.group_note(self._scratch, launch.pid).touch()

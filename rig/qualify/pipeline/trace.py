@@ -51,6 +51,8 @@ class Trace:
             partition = job.feed.partition(event.account)
             # Only an account's own events need stay in order, but a retired one has no later ones.
             order = partition if job.updates else event.account
+            if replaced := job.workload.replaces(event):
+                self._last_touch[self._reading(replaced).identity] = (event.id, order)
             for row in job.workload.expected([event]):
                 if may_lack and may_lack <= row.items():
                     continue

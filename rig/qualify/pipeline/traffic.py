@@ -9,7 +9,7 @@ from threading import Lock
 from msgspec.structs import replace
 
 from rig.faults.wire import Action, Request, Window
-from rig.qualify.record.history import Entry, SiteSeen, Step, WindowSeen, touches_output
+from rig.qualify.record.history import Entry, SiteSeen, Step, WindowSeen
 
 _AFTERMATH_SECONDS = 1.0
 """A site that first comes this soon after a start or a recovery is taken for a part of it."""
@@ -28,19 +28,27 @@ class _Process:
     """When each site and window last came."""
     effects: dict[str, Request] = field(default_factory=dict)
     """The latest lasting request at each site."""
+    has_written_rows: bool = False
+    is_next_batch: bool = False
+    """Whether it is a batch job's next run, whose start-up is a part of steady work."""
 
     @property
     def is_catching_up(self) -> bool:
         """A successor may spend long on input that is done, though the output lacks nothing."""
-        return self.born_under != "start" and not any(map(touches_output, self.effects))
+        return self.born_under != "start" and not self.has_written_rows
 
 
 class Traffic:
     """`hear` runs on the proxies' threads, and the rest on any."""
 
-    def __init__(self, origin: float, allows: Callable[[Request, str], bool]) -> None:
+    def __init__(
+        self,
+        origin: float,
+        allows: Callable[[Request, str], bool],
+        is_at_output: Callable[[Request], bool],
+    ) -> None:
         """`origin` is when the run started, in seconds since the epoch."""
-        self._origin, self._allows = origin, allows
+        self._origin, self._allows, self._is_at_output = origin, allows, is_at_output
         self._lock = Lock()
         self._processes: dict[int, _Process] = {}
         self._lead: Callable[[], str] | None = None
@@ -57,6 +65,8 @@ class Traffic:
         self.written_at: dict[str, float] = {}
         """By resource, when it was last sent a write. `committed_at` is for lasting effects."""
         self.committed_at: dict[str, float] = {}
+        self.written: set[tuple[str, str]] = set()
+        """Each resource, with each name that a lasting effect there has touched."""
 
     @property
     def lead(self) -> str:
@@ -72,7 +82,12 @@ class Traffic:
             self._last_lead = self.lead or self._last_lead
             self._lead, self.lead_changed_at = lead, time.time()
 
-    def begin_process(self, number: int) -> None:
+    def begin_process(self, number: int, last_batch: int | None = None) -> None:
+        """`last_batch` is the batch job's run that it follows, if that came to its usual end."""
+        if last_batch:
+            last = self._processes[last_batch]
+            self._processes[number] = _Process("", last.started, seen=last.seen, is_next_batch=True)
+            return
         # One that has ended by itself comes back as it would from a kill.
         self._processes[number] = _Process(self.lead or "kill", time.time())
 
@@ -107,6 +122,8 @@ class Traffic:
                 self.written_at[request.resource] = request.time
             if request.lasting:
                 self.committed_at[request.resource] = request.time
+                process.has_written_rows = process.has_written_rows or self._is_at_output(request)
+                self._note_written(request)
                 process.effects |= {site: request} if site in process.seen else {}
             self._add_step(request, site)
 
@@ -144,6 +161,11 @@ class Traffic:
     def _lead_for(self, place: str | Window, now: float, process: _Process) -> str:
         if lead := self.lead:
             return lead
+        if process.is_next_batch:
+            is_aftermath = (
+                place not in process.seen and now - self.lead_changed_at < _AFTERMATH_SECONDS
+            )
+            return self._last_lead if is_aftermath else ""
         if not process.working_since:
             return process.born_under
         if place not in process.seen:
@@ -168,11 +190,15 @@ class Traffic:
         self._traits.add(traits)
         immune = [str(action) for action in Action if not self._allows(request, action)]
         period = round(max(gap, known.period if known else 0), 2)
-        seen = SiteSeen(
-            site, lead, request.changes_state, request.lasting, immune, period, repeats, survivor
-        )
+        effects = request.changes_state, request.lasting
+        at_output = self._is_at_output(request)
+        seen = SiteSeen(site, lead, *effects, immune, period, repeats, survivor, at_output)
         self._sites[site, lead] = seen
         self._news.append(seen)
+
+    def _note_written(self, request: Request) -> None:
+        if request.touches and len(self.written) < _MOST_SITES:
+            self.written.update((request.resource, name) for name in request.touches.split("+"))
 
     def _has_room_for(self, site: str) -> bool:
         sites = {known for known, _ in self._sites}

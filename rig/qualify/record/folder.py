@@ -9,13 +9,15 @@ trials/N/expected.jsonl absent if the run has one, or a built-in workload can ma
 trials/N/observed.jsonl the output
 trials/N/logs/          what the subject printed, and why each of the rig's waits ended
 
+A second output has `expected-2.jsonl` and `observed-2.jsonl`, and so on.
+
 A folder of format 1 has no `trials`. It is itself the folder of its only trial, number 0.
 """
 
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -37,6 +39,15 @@ def default_path() -> Path:
     return Path("rig-runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
 
 
+def lines_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from (line.rstrip(b"\n") for line in file)
+
+
+def _suffix(output: int) -> str:
+    return f"-{output + 1}" if output else ""
+
+
 class Folder:
     """That of a run or of a trial."""
 
@@ -44,11 +55,17 @@ class Folder:
         self, path: Path, setup: Setup, listener: Listener | None = None, number: int = 0
     ) -> None:
         self.path, self.setup, self.number = path, setup, number
-        self.expected, self.observed = path / "expected.jsonl", path / "observed.jsonl"
+        self.expected, self.observed = self.expected_of(0), self.observed_of(0)
         self.logs = path / "logs"
         self.listener = listener
         self._lock = threading.Lock()
         self._origin = time.monotonic() - (time.time() - setup.started)
+
+    def expected_of(self, output: int) -> Path:
+        return self.path / f"expected{_suffix(output)}.jsonl"
+
+    def observed_of(self, output: int) -> Path:
+        return self.path / f"observed{_suffix(output)}.jsonl"
 
     def make(self) -> Self:
         self.logs.mkdir(parents=True)

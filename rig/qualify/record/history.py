@@ -121,10 +121,6 @@ class Steps(_Entry, frozen=True):
     steps: list[Step]
 
 
-def touches_output(site: str) -> bool:
-    return any(name.startswith("output") for name in site.partition("/")[2].split("+"))
-
-
 class SiteSeen(_Entry, frozen=True):
     """The subject has made a request of a new kind, or in new circumstances."""
 
@@ -141,6 +137,8 @@ class SiteSeen(_Entry, frozen=True):
     """Whether it came as the second of a run, or for the second time in a transaction."""
     survivor: bool = False
     """Whether it came from the process that the lead-in struck, which was handling that."""
+    at_output: bool = False
+    """Whether it touches an output."""
 
 
 class WindowSeen(_Entry, frozen=True):
@@ -167,6 +165,8 @@ class Resumed(_Entry, frozen=True):
     """After a SIGKILL, the subject took up its input at a position that it had recorded."""
 
     at: float
+    is_assumed: bool = False
+    """Whether it has only been seen to work again, since its position does not show."""
 
 
 class Profile(_Entry, frozen=True):
@@ -184,6 +184,8 @@ class Profile(_Entry, frozen=True):
     """Others that it has taken, which collide only if another trial has the same."""
     blind: str = ""
     """Why the rig cannot see which files it writes."""
+    lakehouses: list[int] = []
+    """The outputs that are Delta or Iceberg tables, which their first files do not show."""
 
 
 class Vanished(_Entry, frozen=True):
@@ -192,6 +194,21 @@ class Vanished(_Entry, frozen=True):
     at: float
     count: int
     examples: list[str]
+    output: int = 0
+    """The place of their output in the setup."""
+
+
+class Unjudged(_Entry, frozen=True):
+    """Tables, topics and the like that the subject has written to, besides its outputs."""
+
+    names: list[str]
+
+
+class BlindSpot(_Entry, frozen=True):
+    """One of those has rows of the input, and differs from what runs without faults leave there."""
+
+    text: str
+    hint: str
 
 
 class Stall(_Entry, frozen=True):
@@ -325,6 +342,8 @@ Entry: TypeAlias = (
     | Resumed
     | Profile
     | Vanished
+    | Unjudged
+    | BlindSpot
     | Stall
     | InputClosed
     | Ending

@@ -20,6 +20,23 @@ FORMAT = 2
 """The version of a run folder and of the JSON result. Format 1 has a subset of the fields."""
 
 
+class Judged(Struct, frozen=True, kw_only=True):
+    """How one output is compared."""
+
+    name: str
+    claim: str
+    key: list[str]
+    """Without one, the rows are a multiset."""
+    ignore: list[str] = []
+    keyed: bool = False
+    revises: bool = False
+    """Whether a row may show before it has its final value."""
+    deletes: bool = False
+    """Whether a row may show, and rightly go again."""
+    order_by: list[str] | None = None
+    """If it claims an order, the columns within whose values that holds."""
+
+
 class Setup(Struct, frozen=True, kw_only=True):
     """What was asked for."""
 
@@ -51,7 +68,17 @@ class Setup(Struct, frozen=True, kw_only=True):
     shard: tuple[int, int] | None = None
     is_pipeline: bool = True
     """If not, the subject is a sink on the reference cluster."""
+    outputs: list[Judged] = []
+    """If there are any, `claim`, `key`, `ignore`, `revises` and `keyed` are the first one's."""
+    known: list[str] = []
+    pipeline: str = ""
+    """Its name in rig.toml."""
     format: int = FORMAT
+
+    @property
+    def judged(self) -> list[Judged]:
+        own = {name: getattr(self, name) for name in ("claim", "key", "ignore", "keyed", "revises")}
+        return self.outputs or [Judged(name=self.store, **own)]
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -61,6 +88,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The classes of defect, or "stall"."""
     text: str
     allowed: bool = False
+    output: str = ""
+    """Its name, if there are several."""
+    names: list[str] = []
+    """What `known` must hold to accept it."""
     faults: list[str]
     trial: int
     before: str = ""
@@ -75,6 +106,14 @@ class Finding(Struct, frozen=True, kw_only=True):
     """Other faults at the same place that showed the same."""
 
 
+class Outcome(Struct, frozen=True):
+    """What became of one output's claim."""
+
+    name: str
+    claimed: str
+    observed: str | None
+
+
 class Result(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     reason: str
@@ -85,7 +124,8 @@ class Result(Struct, frozen=True, kw_only=True):
     defects: dict[str, int]
     """The oracle's five counts, whether or not the claim allows them."""
     forbidden: list[str]
-    """The defects found that the claim forbids. Besides the five, there is "vanished"."""
+    """The defects found that the claim forbids. Besides the five, there are "vanished" and
+    "disordered"."""
     comparison: Comparison | None
     """That of `trial`."""
     vanished: list[Vanished]
@@ -113,6 +153,11 @@ class Result(Struct, frozen=True, kw_only=True):
     lanes: int = 1
     watched: float = 0.0
     """The most seconds for which one instance ran undisturbed."""
+    outputs: list[Outcome] = []
+    output: str = ""
+    """The one that `claimed`, `observed`, `defects` and `comparison` are about."""
+    unjudged: list[str] = []
+    """What else the subject wrote to."""
     format: int = FORMAT
 
     @property
@@ -128,6 +173,7 @@ class Result(Struct, frozen=True, kw_only=True):
             *(f"Vanished: {row}" for rows in self.vanished[:1] for row in rows.examples),
             *(f"Fault {fault.name}: {fault.proof}" for fault in shown[-5:]),
             *(f"Also found: {finding.text}" for finding in self.findings[1:]),
+            *([f"Written, and not judged: {', '.join(self.unjudged)}"] if self.unjudged else []),
             *self.hints,
             *([f"Replay: {self.replay.command}"] if self.replay else []),
             *([f"Its log ends:\n{self.log}"] if self.log and not self.passed else []),

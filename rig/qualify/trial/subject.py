@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
 from rig.qualify.record.history import FaultRecord, Step
@@ -111,6 +112,10 @@ class Subject(ABC):
     def holds_transactions(self) -> bool:
         """Whether an open transaction may hold rows back, or hide them from readers."""
         return False
+
+    def holding_input(self) -> AbstractContextManager[object]:
+        """Keep its input out of doubt while a server is down."""
+        return nullcontext()
 
     def set_lead(self, lead: Callable[[], str] | None) -> None:  # noqa: B027
         """Say which fault its requests now follow from. Any thread may call `lead`."""

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,6 +17,7 @@ from rig.servers.urls import LOOPBACK
 _Partition = tuple[str, int]
 _CLUSTER_ID = "c3RyZWFtLXJpZy1rYWZrYQ"
 _DEADLINE = 60.0
+_REHEARSAL = "rehearsal"
 _LOGGING = """\
 appender.out.type=Console
 appender.out.name=out
@@ -57,10 +59,18 @@ class KafkaNamespace(Namespace):
 
     def topic(self, label: str, partitions: int = 1, config: dict[str, str] | None = None) -> str:
         """Create a topic, wait until it can be used, and return its full name."""
+        return self.create_topic(f"{self.name}-{label}", partitions, config)
+
+    def topics(self) -> dict[str, int]:
+        """How many partitions each of its topics has."""
+        return Counter(topic for topic, _ in self._partitions())
+
+    def create_topic(self, topic: str, partitions: int, config: dict[str, str] | None) -> str:
         from confluent_kafka import KafkaException
         from confluent_kafka.admin import NewTopic  # type: ignore[attr-defined]
 
-        topic = f"{self.name}-{label}"
+        if not self._owns(topic):
+            raise ServerError(f"The topic {topic} would lie outside the namespace {self.name}.")
         wanted = NewTopic(topic, num_partitions=partitions, config=config or {})
         self._admin.create_topics([wanted], request_timeout=_DEADLINE)[topic].result()
         deadline = time.monotonic() + _DEADLINE
@@ -100,8 +110,12 @@ class KafkaNamespace(Namespace):
 
     def _partitions(self, only: str | None = None) -> list[_Partition]:
         listed = self._admin.list_topics(only, timeout=_DEADLINE).topics
-        ours = [topic for topic in listed if topic.startswith(self.name)]
+        ours = filter(self._owns, listed)
         return [(topic, number) for topic in ours for number in listed[topic].partitions]
+
+    def _owns(self, topic: str) -> bool:
+        is_internal = topic.startswith("__") or topic == _REHEARSAL
+        return not is_internal if self.has_server_to_itself else topic.startswith(self.name)
 
     def _ends(self, partitions: list[_Partition], committed: bool = False) -> dict[_Partition, int]:
         from confluent_kafka import IsolationLevel, TopicPartition
@@ -118,6 +132,7 @@ class Kafka(Recipe):
     name = "kafka"
     driver = "confluent_kafka"
     default_port = 9092
+    shares_names = True
     executables = ("java",)
     conda = ("openjdk=17",)
     maven = (
@@ -191,12 +206,12 @@ class Kafka(Recipe):
         producer = Producer({**client_settings(url), "transactional.id": "rehearsal"})
         producer.init_transactions(_DEADLINE)
         producer.begin_transaction()
-        producer.produce("rehearsal", b"")
-        offsets = [TopicPartition("rehearsal", 0, 0)]
+        producer.produce(_REHEARSAL, b"")
+        offsets = [TopicPartition(_REHEARSAL, 0, 0)]
         producer.flush(_DEADLINE)
         producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata(), _DEADLINE)
         producer.commit_transaction(_DEADLINE)
-        consumer.subscribe(["rehearsal"])
+        consumer.subscribe([_REHEARSAL])
         consumer.poll(_DEADLINE)
         consumer.close()
 
@@ -206,7 +221,8 @@ class Kafka(Recipe):
         try:
             yield namespace
         finally:
-            namespace.drop()
+            if not namespace.has_server_to_itself:
+                namespace.drop()
             namespace.close()
 
 

@@ -49,6 +49,10 @@ class MySQLNamespace(Database):
         with _cursor(self.server.url) as cursor:
             cursor.execute(f"CREATE DATABASE {self.name}")
 
+    def address_parts(self, url: str) -> dict[str, str]:
+        unencrypted = ("sslMode", "DISABLED"), ("allowPublicKeyRetrieval", "true")
+        return super().address_parts(url) | {"jdbc_url": urls.as_jdbc(url, "mysql", *unencrypted)}
+
     def whereabouts(self, url: str) -> str:
         with _cursor(url) as cursor:
             cursor.execute("SELECT DATABASE()")
@@ -143,6 +147,7 @@ class MySQL(Recipe):
         *("MYSQL_GROUP_SUFFIX", "MYSQL_TEST_LOGIN_FILE", "MARIADB_HOST", "MARIADB_HOME"),
     )
     password_variables = ("MYSQL_PWD",)
+    shares_log = True  # A reader of the binlog is thrown out by the next with the same server id.
     executables = ("mysqld", "mariadbd")
     conda = ("mysql-server=8.4.2",)
     image = "mysql:8.4.11"
@@ -158,7 +163,7 @@ class MySQL(Recipe):
     def setup(self, site: Site) -> list[str]:
         main = Path(site.programs.main)
         if main.name != "mariadbd":
-            return [str(main), *self._storage(site), "--initialize-insecure"]
+            return [str(main), *self._storage(site), "--skip-log-bin", "--initialize-insecure"]
         installer = str(main.parent.with_name("bin") / "mariadb-install-db")
         return [installer, *self._storage(site), "--skip-test-db", "--skip-name-resolve"]
 
@@ -176,6 +181,9 @@ class MySQL(Recipe):
             "--character-set-server=utf8mb4",
             "--skip-name-resolve",
             "--loose-mysqlx=OFF",
+            *("--log-bin=binlog", "--server-id=1", "--binlog-format=ROW", "--sync-binlog=0"),
+            *("--binlog-row-metadata=FULL", "--log-bin-trust-function-creators"),
+            *("--max-binlog-size=64M", "--binlog-expire-logs-seconds=3600"),
         ]
 
     def _storage(self, site: Site) -> list[str]:
@@ -188,7 +196,6 @@ class MySQL(Recipe):
             f"--secure-file-priv={site.directory}",
             no_tls,
             "--loose-auto-generate-certs=OFF",
-            "--skip-log-bin",
             "--performance-schema=OFF",
             "--loose-innodb-redo-log-capacity=32M",
             "--innodb-use-native-aio=OFF",

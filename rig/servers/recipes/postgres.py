@@ -1,4 +1,4 @@
-"""PostgreSQL, with prepared transactions. A namespace is a database."""
+"""PostgreSQL, with prepared transactions and logical replication. A namespace is a database."""
 
 import re
 import signal
@@ -81,6 +81,9 @@ class PostgresNamespace(Database):
             variables["PGPASSWORD"] = password  # This lets a command line's URL go without it.
         return variables
 
+    def address_parts(self, url: str) -> dict[str, str]:
+        return super().address_parts(url) | {"jdbc_url": urls.as_jdbc(url, "postgresql")}
+
     def create(self) -> None:
         with connect(self.server.url) as admin:
             admin.execute(f"CREATE DATABASE {self.name} TEMPLATE template0")
@@ -95,6 +98,11 @@ class PostgresNamespace(Database):
                 connection.autocommit = False
                 connection.tpc_rollback(gid)
         with connect(self.server.url) as admin:
+            # Its replication slots go with it, but only those that nobody is reading.
+            readers = "pg_replication_slots WHERE database = %s AND active"
+            admin.execute(
+                f"SELECT pg_terminate_backend(active_pid, 5000) FROM {readers}", [self.name]
+            )
             admin.execute(f"DROP DATABASE {self.name} WITH (FORCE)")
 
     def whereabouts(self, url: str) -> str:
@@ -128,6 +136,7 @@ class Postgres(Recipe):
         *("PGOPTIONS", "PGSSL*", "PGREQUIRE*", "PGGSS*", "PGCHANNELBINDING", "PGTARGETSESSION*"),
     )
     password_variables = ("PGPASSWORD",)
+    shares_log = True  # The name of a replication slot is the whole server's.
     executables = ("postgres",)
     conda = ("postgresql=17.10",)
     image = "postgres:17.11"
@@ -153,6 +162,9 @@ class Postgres(Recipe):
             "hba_file": f"{site.directory}/hba.conf",
             "max_connections": 300,
             "max_prepared_transactions": 300,
+            "wal_level": "logical",
+            "max_replication_slots": 50,
+            "max_wal_senders": 50,
             "dynamic_shared_memory_type": "mmap",
             # A killed server loses nothing by this: its writes are with the kernel.
             "fsync": "off",

@@ -99,6 +99,11 @@ class S3Namespace(Database):
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }
 
+    def address_parts(self, url: str) -> dict[str, str]:
+        key, secret = self.options["aws_access_key_id"], self.options["aws_secret_access_key"]
+        own = {"user": key, "password": secret, "database": self.bucket}
+        return super().address_parts(url) | own
+
     def create(self) -> None:
         self._client = connect(self.direct_url, **self.options)
         self._client.create_bucket(Bucket=self.bucket)

@@ -105,14 +105,14 @@ def test_a_large_input_is_refused_with_the_limit(tmp_path, monkeypatch, content)
     monkeypatch.setattr(messages, "MAX_ROWS", 10)
     save(tmp_path, {"input": content})
     with pytest.raises(BadInput, match="over the limit for an input, which is 10 rows"):
-        read_messages(tmp_path / "input", ["id"])
+        list(read_messages(tmp_path / "input", ["id"]))
 
 
 def test_a_huge_input_is_refused_under_the_real_limit(tmp_path):
     with (tmp_path / "input").open("wb") as file:
-        file.truncate(10**9)
-    with pytest.raises(BadInput, match="500,000 rows or 128 MB"):
-        read_messages(tmp_path / "input", ["id"])
+        file.truncate(2 * 10**9)
+    with pytest.raises(BadInput, match="5,000,000 rows or 1000 MB"):
+        list(read_messages(tmp_path / "input", ["id"]))
 
 
 @pytest.mark.parametrize(
@@ -136,4 +136,4 @@ def test_a_column_holds_each_of_its_values_exactly(values, kind):
 @pytest.mark.parametrize("ending", [b"\r", b"\r\n", b"\n\n"])
 def test_messages_are_the_lines_of_an_input_whatever_their_endings(tmp_path, ending):
     save(tmp_path, {"input": b"".join(LINES).replace(b"\n", ending)})
-    assert read_messages(tmp_path / "input", ["id"]) == [line.strip() for line in LINES]
+    assert list(read_messages(tmp_path / "input", ["id"])) == [line.strip() for line in LINES]

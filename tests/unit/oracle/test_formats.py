@@ -132,7 +132,7 @@ def test_nested_parquet_has_the_equality_of_json(parquet, value, kind):
 
 def test_empty_and_null_collections_differ(parquet):
     path = parquet([[], None, [None]], pa.list_(pa.list_(pa.int8())))
-    assert read_messages(path, []) == [b'{"id":1,"v":[[],null,[null]]}']
+    assert list(read_messages(path, [])) == [b'{"id":1,"v":[[],null,[null]]}']
 
 
 def test_names_that_differ_only_in_case_are_two_columns(tmp_path):

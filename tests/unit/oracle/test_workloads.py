@@ -10,6 +10,11 @@ from rig.oracle import DISORDER_MS, WORKLOADS, Feed, WindowSum
 FEED = Feed(seed=3, step_ms=50, idle_stretch=100)
 
 ANSWERS = {
+    "changes": """SELECT if(id < 10 OR id % 10 IN (0, 1, 2, 3, 4, 7), id,
+            if(id % 10 = 5, id - 15, id - id % 10 + 3)) AS id, account, amount, ts
+        FROM events e WHERE (id < 10 OR id % 10 <> 6) AND (id % 10 NOT IN (1, 2) OR id > 1990)
+        QUALIFY e.id = max(e.id) OVER (PARTITION BY if(e.id < 10 OR e.id % 10 IN (0, 1, 2, 3, 4, 7),
+            e.id, if(e.id % 10 = 5, e.id - 15, e.id - e.id % 10 + 3)))""",
     "copy": "FROM events",
     "running-total": """SELECT id, account,
         sum(amount) OVER (PARTITION BY account ORDER BY id) AS total FROM events""",

@@ -17,12 +17,14 @@ from rig.qualify.trial.orders import Limits
 from rig.verdict import Verdict
 from tests.report.runs import OFFSETS, ORDERS, SETUP
 
-LAYOUT = Layout("postgres", servers={"postgres": "", "kafka": "it is the user's own"})
+LAYOUT = Layout(["postgres"], servers={"postgres": "", "kafka": "it is the user's own"})
 DEADLINE = 90
 
 
 def site(name, lead="", lasting=True, period=0.1):
-    return h.SiteSeen(name, lead, lasting, lasting, [], 0 if lead else period)
+    return h.SiteSeen(
+        name, lead, lasting, lasting, [], 0 if lead else period, at_output="/output" in name
+    )
 
 
 def window(first, second, lead="", nth=1):
@@ -100,7 +102,7 @@ class FakeLanes:
         yield 0.5
         if model.runs_alone and has_company:
             history.append(h.Problem(0, Verdict.FAIL, "The port is in use."))
-            yield Done(Outcome(number, None, SETUP, history, None))
+            yield Done(Outcome(number, None, SETUP, history))
         yield h.Profile(start_cpu=0.1, memory=1, holds=list(model.holds))
         yield from model.steady_entries()
         message, broken = order.first, False
@@ -115,7 +117,7 @@ class FakeLanes:
             message, broken = None, history[-1].name == model.breaks_after
         yield 0.5
         history.append(h.Ending(0, 0, Signal.CANCEL not in inbox, seen_early=broken))
-        yield Done(Outcome(number, None, SETUP, history, None))
+        yield Done(Outcome(number, None, SETUP, history))
 
     def _await_orders(self, inbox):
         yield Signal.READY

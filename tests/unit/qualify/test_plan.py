@@ -31,7 +31,7 @@ def mapped(*entries):
 
 def observe(steady, recovery=()):
     """The map of a process's requests, each given as its site and its connection."""
-    traffic = Traffic(time.time(), Request.allows)
+    traffic = Traffic(time.time(), Request.allows, lambda request: "output" in request.touches)
     order = Sequence(traffic.hear)
     order.begin_process(1)
     traffic.set_lead(lambda: "start")

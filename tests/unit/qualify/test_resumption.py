@@ -27,5 +27,5 @@ def test_only_a_later_start_after_a_kill_is_proof(starts, seen):
         if start is CLEAN_EXIT:
             resumption.doubt()
         else:
-            resumption.note([SimpleNamespace(partition=start[0], first=start[1])])
+            resumption.note([SimpleNamespace(log="input", partition=start[0], first=start[1])])
     assert resumption.seen is seen

@@ -8,7 +8,7 @@ from rig.qualify.record.history import SiteSeen
 
 
 def started_under(lead):
-    traffic = Traffic(time.time(), Request.allows)
+    traffic = Traffic(time.time(), Request.allows, lambda request: "output" in request.touches)
     traffic.set_lead(lambda: lead)
     traffic.begin_process(1)
     traffic.note_working(1)

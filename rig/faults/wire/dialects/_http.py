@@ -29,8 +29,12 @@ class HttpRequest:
     """Its pieces, if the dialect asked for them."""
 
 
-def response(status: int, body: bytes = b"", content_type: str = "text/plain") -> bytes:
+def response(
+    status: int, body: bytes = b"", content_type: str = "text/plain", retry_after: int = 0
+) -> bytes:
     head = f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nContent-Type: {content_type}\r\n"
+    if retry_after:
+        head += f"Retry-After: {retry_after}\r\n"
     return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 

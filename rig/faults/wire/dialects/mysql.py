@@ -21,11 +21,13 @@ _COMPRESS, _PROTOCOL_41, _SSL, _NO_EOF, _ZSTD, _ATTRIBUTES = (
 _MORE_RESULTS, _CURSOR = 8, 64
 _INIT_DB, _QUERY, _PING, _CHANGE_USER, _PREPARE, _EXECUTE = 2, 3, 14, 17, 22, 23
 _CLOSE, _RESET_STATEMENT, _FETCH, _RESET = 25, 26, 28, 31
+_BINLOG_DUMPS = (18, 30)
 _UNANSWERED = (1, 24, _CLOSE)
 _ONE_PACKET = {
     _INIT_DB: "InitDB",
     9: "Statistics",
     _PING: "Ping",
+    21: "RegisterReplica",
     27: "Option",
     _RESET_STATEMENT: "Reset",
     _RESET: "Reset",
@@ -155,6 +157,8 @@ class Dialect(Conversation):
             return Call("Prepare", Role.BACKGROUND)
         if command == _FETCH:
             return Call("Fetch", Role.READ)
+        if command in _BINLOG_DUMPS:
+            return Call("BinlogDump", Role.READ, blocks=True, touches={"binlog"})
         if command == _INIT_DB:
             self._use(payload[1:].decode(errors="replace"))
         if command in (_CHANGE_USER, _RESET):
@@ -207,7 +211,9 @@ class Dialect(Conversation):
             return
         if kind == _ERROR:
             self._read_error(first)
-        elif command in _ONE_PACKET:
+        elif command in _BINLOG_DUMPS and kind != _EOF:
+            return  # Each event is a packet, and the reply may never end.
+        elif command in (*_ONE_PACKET, *_BINLOG_DUMPS):
             pass
         elif command == _CHANGE_USER:
             if kind != _OK:

@@ -1,6 +1,7 @@
 """Postgres. A request is a Query, or an Execute with the messages that lead up to it.
 
 Outside a transaction, all the Executes up to a Sync are one request, since they commit as one.
+A reader of the log makes a request each time that it acknowledges more of it.
 """
 
 import struct
@@ -19,6 +20,9 @@ _HEADER = struct.Struct("!ci")
 _ENCRYPTION_REQUESTS = (80877103, 80877104)
 _DEFAULT_SCHEMAS = ("public", "pg_catalog", "pg_temp")
 _IDLE, _FAILED = b"I", b"E"
+_LOG = frozenset({"wal"})
+_STATUS_UPDATE = struct.Struct("!c8xQ")
+"""The start of a standby's message: its kind and, in a status update, what it has flushed."""
 
 
 def _message(kind: bytes, body: bytes = b"") -> bytes:
@@ -75,6 +79,8 @@ class Dialect(Conversation):
         # Where each Execute of the current request starts and ends. A Query has none.
         self._executes: list[tuple[int, int]] = []
         self._naming_statement = 0
+        self._flushed: int | None = None
+        """How much of the log the client has acknowledged, once it follows the log."""
 
     def read_request(self) -> Call | None:
         if not self._started:
@@ -123,6 +129,8 @@ class Dialect(Conversation):
                     return call
                 case b"c" | b"f":
                     return self._end_copy(failed=kind == b"f")
+                case b"d" if self._flushed is not None:
+                    return self._acknowledge(body)
                 case b"d" | b"H" | b"p" | b"X":
                     return None
                 case _:
@@ -161,11 +169,28 @@ class Dialect(Conversation):
         return synced
 
     def _query(self, found: tuple[sql.Statement, ...]) -> Call:
+        if found[0].verb == "START_REPLICATION":
+            return self._follow_log(found[0])
         batch = [self._session.run(statement) for statement in found]
         for index, statement in enumerate(found):
             if statement.reads_client:
                 return self._start_copy(batch, index)
         return self._request(batch, synced=True)
+
+    def _follow_log(self, statement: sql.Statement) -> Call:
+        slot = statement.words[2].strip(b'"').decode(errors="replace")
+        self.shared.intake.claimed(f"the replication slot {slot}")
+        self._flushed, self.nudge = 0, b""  # A Flush would end the stream.
+        call = self._expect(Call(statement.verb, Role.READ, touches=_LOG), _Until.COMPLETION)
+        self._expect(Call("Sync", Role.BACKGROUND), _Until.READY)
+        return call
+
+    def _acknowledge(self, body: bytes) -> Call | None:
+        kind, flushed = _STATUS_UPDATE.unpack_from(body)
+        if kind != b"r" or flushed <= (self._flushed or 0):
+            return None
+        self._flushed = flushed
+        return Call("StandbyStatusUpdate", Role.COMMIT, answered=True, touches=_LOG)
 
     def _request(self, batch: list[Call], synced: bool) -> Call:
         call, self._naming_statement = merged(batch)
@@ -221,7 +246,7 @@ class Dialect(Conversation):
             return
         self._skip_rows()
         kind, length = _HEADER.unpack(replies.read(5))
-        if not waiting or kind not in b"CEGIsZ":
+        if not waiting or kind not in b"CEGIsWZ":
             replies.relay(checked(length, 4) - 4)
             return
         body = replies.read(checked(length, 4) - 4)

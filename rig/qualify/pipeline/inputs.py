@@ -1,0 +1,59 @@
+"""All of a pipeline's inputs, fed as if they were one."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import groupby
+
+from rig.adapters._input import ABORTED_INPUT, BaseInput, Message
+from rig.faults.wire.intake import Member
+
+
+class Inputs:
+    def __init__(self, each: Sequence[BaseInput]) -> None:
+        self.each = each
+        self.have_offsets = all(input.has_offsets for input in each)
+
+    @property
+    def undelivered(self) -> int:
+        return sum(input.undelivered for input in self.each)
+
+    @property
+    def fresh_at(self) -> float:
+        return max((input.fresh_at for input in self.each), default=0)
+
+    @property
+    def trouble(self) -> str:
+        return next((input.trouble for input in self.each if input.trouble), "")
+
+    def send(self, messages: Iterable[Message]) -> None:
+        if len(self.each) == 1:
+            self.each[0].send(messages)
+            return
+        for number, run in groupby(messages, lambda message: message.input):
+            self.each[number].send(run)
+
+    def flush(self) -> None:
+        for input in self.each:
+            input.flush()
+
+    def abort(self, messages: Iterable[Message]) -> None:
+        found = list(messages)
+        for number, input in enumerate(self.each):
+            own = [message for message in found if message.input == number]
+            if own and ABORTED_INPUT in input.feeding.features:
+                input.abort(own)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with ExitStack() as holds:
+            for input in self.each:
+                holds.enter_context(input.held())
+            yield
+
+    def end_sessions(self, members: Collection[Member]) -> None:
+        for input in self.each:
+            input.end_sessions(members)
+
+    def acknowledged(self) -> int | None:
+        counts = [input.acknowledged() for input in self.each]
+        return None if None in counts else sum(filter(None, counts))

@@ -1,0 +1,34 @@
+"""Which servers the trials of a run can share."""
+
+from rig.qualify.spec.spec import Spec
+from rig.servers import Pool, Unavailable
+from rig.servers.keeper import HOSTS
+from rig.servers.recipe import recipe_for
+
+
+def own_servers(spec: Spec, pool: Pool) -> frozenset[str]:
+    """The resources for which each trial starts a server. Raises Unavailable if one is missing.
+
+    That lets fixed names work side by side, and keeps them off a server of the user's.
+    """
+    own = set()
+    for name, store in spec.resources.items():
+        recipe = recipe_for(store)
+        ends = [end for end in (*spec.sources, *spec.targets) if end.resource == name]
+        is_in_namespace = ends and all(not e.name or e.name.startswith("{job}") for e in ends)
+        if recipe.shares_names and not (is_in_namespace and name == store):
+            _require_own(store, pool)
+            own.add(name)
+        elif pool.choose(store) in HOSTS and recipe.shares_log:
+            own |= {name} & {source.resource for source in spec.sources}
+    return frozenset(own)
+
+
+def _require_own(store: str, pool: Pool) -> None:
+    why = f"Each trial needs a {store} server of its own, since its names do not start with {{job}}"
+    if pool.address.way == "url":
+        raise Unavailable(f"{why}, and --servers url forbids that.")
+    try:
+        Pool(pool.address.way, warm=False, users=False).choose(store)
+    except Unavailable as error:
+        raise Unavailable(f"{why}, and there is {error}") from None
