@@ -4,6 +4,7 @@ A store that can be an input has a subclass of `BaseInput`, called `Input`, in i
 """
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -68,6 +69,8 @@ class BaseInput(ABC):
     takes_codec: ClassVar[bool] = False
     read_through: ClassVar[tuple[str, ...]] = ()
     """What a request touches when it reads the input through the store's log."""
+    largest_backlog: ClassVar[int] = sys.maxsize
+    """More than this would only take time, if messages reach the pipeline one by one."""
     name = "input"
     """The topic, table or prefix."""
     fresh_at = math.inf

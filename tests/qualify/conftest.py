@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import msgspec
 import psutil
@@ -14,6 +15,12 @@ from rig.qualify.record.result import Result
 from rig.servers.pool import warm_dir
 from rig.waiting import wait_for
 from tests.qualify.support import QUICK
+
+
+@pytest.fixture(autouse=True)
+def _this_python(monkeypatch):
+    """A rig.toml says `python`, as a user's does."""
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -57,3 +57,21 @@ def test_a_pipeline_that_writes_to_it_is_judged(python, kafka, tmp_path, guard, 
     )
     assert json.loads(report.read_text())["verdict"] == verdict, result.stdout + result.stderr
     assert "faults aimed at sqlite" in report.read_text()
+
+
+def test_it_can_be_an_input(python, tmp_path):
+    mover = """
+import os, sqlite3, time
+database = sqlite3.connect(os.environ["RIG_SQLITE_URL"], timeout=30, isolation_level="IMMEDIATE")
+while True:
+    with database:
+        database.execute("INSERT INTO output SELECT * FROM input")
+        database.execute("DELETE FROM input")
+    time.sleep(0.05)
+"""
+    result = python(
+        *("-m", "rig", "qualify", "--workload=copy", "--from=sqlite", "--to=sqlite"),
+        *("--replay=kill", "--settle=0.5s", f"--folder={tmp_path}/run"),
+        *("--", sys.executable, "-c", mover),
+    )
+    assert result.returncode == 0, result.stdout + result.stderr

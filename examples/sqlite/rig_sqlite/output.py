@@ -8,7 +8,7 @@ from rig.adapters import BaseOutput, double_quoted
 from rig.oracle import Row
 from rig_sqlite.reader import select
 
-_TYPES = {int: "INT", float: "REAL", bool: "INT", str: "TEXT"}
+TYPES = {int: "INT", float: "REAL", bool: "INT", str: "TEXT"}
 
 
 class Output(BaseOutput):
@@ -16,7 +16,7 @@ class Output(BaseOutput):
 
     def create(self) -> None:
         with closing(sqlite3.connect(self.namespace.direct_url)) as database:
-            database.execute(f"CREATE TABLE output ({self.shape.ddl(_TYPES, double_quoted)})")
+            database.execute(f"CREATE TABLE output ({self.shape.ddl(TYPES, double_quoted)})")
 
     def read(self) -> Sequence[Row]:
         return self.shape.with_booleans(select(self.namespace.direct_url, self.name))

@@ -26,6 +26,7 @@ class Input(QueuedInput):
     has_position = False
     takes_codec = True
     largest_batch = 1
+    largest_backlog = 100
     name = "/"
 
     def create(self) -> None:

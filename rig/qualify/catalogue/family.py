@@ -92,6 +92,8 @@ class Family:
     """It is a way to start a job, and so is only ever the lead-in of a trial's first fault."""
     fires_by_itself: ClassVar[bool] = False
     """Once armed, it fires when the subject gets there. `strike` only waits for that."""
+    needs_recovery: ClassVar[bool] = False
+    """It waits for the subject to work, so its lead-ins must have ended."""
     takes_a_number: ClassVar[bool] = False
     """Its spelling may end in `@N`, although it does not count requests."""
     disrupts_server: ClassVar[bool] = False

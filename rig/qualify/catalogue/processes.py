@@ -147,6 +147,7 @@ class LateKill(AtProcess):
     """Rows that it has set aside for later must not live in its memory alone."""
 
     name, rank = "late-kill", 13
+    needs_recovery = True
 
     @classmethod
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:

@@ -42,7 +42,8 @@ class Backlog(Start):
             yield Case(Key(cls.name, site.name), (once.led_by(once), once))
 
     def strike(self) -> str:
-        self.pipeline.inflow.load_backlog()
+        inputs = self.pipeline.stage.inputs.each
+        self.pipeline.inflow.load_backlog(max(input.largest_backlog for input in inputs))
         return super().strike()
 
 

@@ -27,7 +27,8 @@ class Footprint:
 
     def measure(self, instances: list[Instance]) -> None:
         cpu, memory = 0.0, 0
-        launched = {p for i in instances if i.launch for p in i.launch.processes()}
+        if not (launched := {p for i in instances if i.launch for p in i.launch.processes()}):
+            return
         servers = psutil.Process().children(recursive=True) if self._has_own_servers else []
         for process in launched.union(servers):
             with suppress(psutil.Error):

@@ -80,8 +80,8 @@ class Inflow:
         self.feeder.burst(max(1, size // 10))
         return True
 
-    def load_backlog(self) -> None:
-        self.feeder.burst(self._job.size or self.pacer.backlog)
+    def load_backlog(self, most: int) -> None:
+        self.feeder.burst(self._job.size or min(self.pacer.backlog, most))
 
     @contextmanager
     def paused(self) -> Iterator[None]:

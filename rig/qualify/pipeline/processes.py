@@ -74,6 +74,13 @@ class Processes:
             if instance.launch:
                 self._follow(instance, instance.launch)
 
+    def note_output(self) -> None:
+        """Where no request shows the writing of rows, their coming shows that it has data."""
+        for instance in self.instances:
+            is_unseen = instance.taps.keys().isdisjoint(self._stage.output_places.resources)
+            if is_unseen and instance.uptake and instance.up:
+                instance.uptake.note_rows()
+
     def restart_ill(self) -> None:
         """Apply the health rules. The probe is for the first command, since it cannot name one."""
         first = self.instances[0].name

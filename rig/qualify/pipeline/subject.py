@@ -347,6 +347,7 @@ class Pipeline(Subject):
     def _look(self, timeout: float | None = None) -> None:
         if self.check.look(lambda: self.inflow.count, timeout):
             self.supervisor.exits.clear()
+            self.processes.note_output()
             self.inflow.note_output()
         self.broken = self.check.broken
 
@@ -387,6 +388,8 @@ class Pipeline(Subject):
             self._resumed = True
             self._folder.record(Resumed(self._folder.now(), self.processes.is_start_unseen))
         footprint, pacer = self._footprint, self.inflow.pacer
+        if self._opened and not footprint.memory:  # A batch job may have ended at the first try.
+            footprint.measure(self.instances)
         footprint.note_names(self.instances)
         profile = Profile(
             start_cpu=footprint.start_cpu,

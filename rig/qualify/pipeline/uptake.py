@@ -55,6 +55,10 @@ class Uptake:
     def assume_reading(self) -> None:
         self._intake.asked(UNMARKED, 0, 0)
 
+    def note_rows(self) -> None:
+        self.has_worked = True
+        self._note_reading(has_data=True)
+
     def hear(self, request: Request) -> None:
         writes_rows = request.changes_state and self._outputs.touched_by(request)
         reads = self._inputs.touched_by(request)

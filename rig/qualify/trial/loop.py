@@ -150,7 +150,8 @@ class Trial:
         lasting: list[Family] = []
         for injection in chain:
             try:
-                if injection.fires_by_itself:  # It is armed, and may need the others to end.
+                # One that is armed may not fire until the others have ended.
+                if injection.fires_by_itself or injection.needs_recovery:
                     self._heal(lasting)
                 injection.proof = injection.strike()
                 injection.fired = True
