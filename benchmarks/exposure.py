@@ -20,7 +20,7 @@ from pathlib import Path
 from rig.faults import Fault
 from rig.qualify.api import open_run, prepared, qualify
 from rig.qualify.catalogue.processes import Kill
-from rig.qualify.explore.runner import cores
+from rig.qualify.explore.load import cores
 from rig.qualify.explore.scripts import Script
 from rig.qualify.pipeline.subject import Pipeline
 from rig.qualify.spec.job import Job

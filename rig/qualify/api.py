@@ -18,6 +18,7 @@ from rig.qualify.explore.lanes import Lanes
 from rig.qualify.explore.run import Run
 from rig.qualify.explore.sitemap import Layout, SiteMap
 from rig.qualify.pipeline.side_commands import CommandInput
+from rig.qualify.pipeline.stage import can_see_reads
 from rig.qualify.qualification import Qualification
 from rig.qualify.record.folder import Listener, RunFolder
 from rig.qualify.record.result import Result, Setup
@@ -140,6 +141,7 @@ def _layout(spec: Spec, job: Job, pool: Pool) -> Layout:
         servers,
         has_idle_partition=bool(job.idle_stretch) and any(kind.has_offsets for kind in kinds),
         has_partitions=any(kind.has_offsets for kind in kinds),
+        shows_reads=any(can_see_reads(spec, source) for source in spec.sources),
         has_input_table=any(kind.has_rows for kind in kinds),
         commands=list(filter(None, spec.processes)),
     )

@@ -24,7 +24,7 @@ from rig.qualify.pipeline.baseline import Baseline
 from rig.qualify.pipeline.conductor import PipelineConductor
 from rig.qualify.pipeline.stage import has_proxy
 from rig.qualify.record.folder import Folder
-from rig.qualify.record.history import Discarded, Note, Purpose, Uncovered, Unjudged
+from rig.qualify.record.history import Discarded, Note, Purpose, Uncovered, Unjudged, Untraced
 from rig.qualify.record.result import Judged
 from rig.qualify.spec.file_job import FileJob
 from rig.qualify.spec.job import Job, Lessons
@@ -60,6 +60,7 @@ class Qualification:
                 self._folder.record(Uncovered(FEATURES[name], "they need `partition_by`"))
         if why := Disk.obstacle():
             self._folder.record(Uncovered("faults at its file calls", why))
+            self._folder.record(Untraced(f"No file call was traced, as {why}."))
         if self._job.size:
             self._establish_answer()
         if spec.replay is None:
@@ -173,7 +174,8 @@ class Qualification:
 
     def _explore_once(self) -> Explorer:
         spec = self._spec
-        scope = Scope(spec.only, spec.skip, ["wipe-state"] * spec.wipe_state, spec.shard_numbers)
+        asked_for = ["wipe-state"] * spec.wipe_state + ["power-loss"] * spec.power_loss
+        scope = Scope(spec.only, spec.skip, asked_for, spec.shard_numbers)
         watch = spec.watch if spec.budget is None else min(spec.watch, spec.budget)
         explorer = Explorer(self._runner, Goals(scope, spec.budget, watch, spec.must_resume))
         self._folder.phase("mapping its sites and injecting faults")

@@ -91,6 +91,8 @@ def test_every_family_of_faults_fires_and_is_survived(quickly, request):
             "idle-partition",
             "crash-loop",
             "bulk-load",
+            "power-loss",
+            "power-loss-of-data",
         )
     }
 

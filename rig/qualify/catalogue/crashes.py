@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from rig.faults import Fault
 from rig.faults.processes import FaultNotProven
 from rig.faults.wire import Action, Request, Window
+from rig.oracle import BadInput
 from rig.qualify.catalogue.at_site import INCIDENTAL, AtSite
 from rig.qualify.catalogue.family import BRIEF_SECONDS, Aim, Case, Key
 
@@ -203,3 +204,46 @@ class Zombie(AtSite):
             self.wait.until("it to end", lambda: zombie.exit_code is not None, 2 * BRIEF_SECONDS)
         successor = "had taken over" if took_over else "was still waiting for it"
         self.proof += f", and woken when its successor {successor}"
+
+
+class PowerLoss(KillAfter):
+    """The machine goes down just after a request, and its disk keeps only what was synced."""
+
+    name, rank, option = "power-loss", 2, "power-loss"
+    keeps_names: ClassVar[bool] = False
+
+    @classmethod
+    def case(cls, site: "Site", sites: "SiteMap") -> Case:
+        key = Key(cls.name, site.name)
+        if not any(other.resource == "disk" for other in sites):
+            return Case(key, why_not="it writes no file that the rig watches")
+        return replace(super().case(site, sites), essential=False, crash=False)
+
+    def arm(self) -> None:
+        instances = self.pipeline.instances
+        if not self.pipeline.spec.power_loss or not all(instance.disk for instance in instances):
+            raise BadInput(f"{self.fault} needs --power-loss, and file calls that can be traced.")
+        super().arm()
+
+    def kill(self, instance: "Instance") -> None:
+        instance.wanted = False  # Its successor must find the disk as the loss leaves it.
+        super().kill(instance)
+
+    def strike(self) -> str:
+        proof = super().strike()
+        assert self.instance.disk
+        self.instance.disk.lose_power(keep_names=self.keeps_names)
+        self.instance.wanted = True
+        what = "data" if self.keeps_names else "data and names"
+        return f"{proof}, and lost the {what} that it had not synced"
+
+    def cancel(self) -> None:
+        super().cancel()
+        if self.triggered:
+            self.instance.wanted = True
+
+
+class DataLoss(PowerLoss):
+    """The other extreme: a file that was renamed before its sync is there, and empty."""
+
+    name, keeps_names = "power-loss-of-data", True

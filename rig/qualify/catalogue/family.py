@@ -98,8 +98,8 @@ class Family:
     """Its spelling may end in `@N`, although it does not count requests."""
     disrupts_server: ClassVar[bool] = False
     """It needs a server that no other trial uses."""
-    optional: ClassVar[bool] = False
-    """It runs only if it is asked for."""
+    option: ClassVar[str] = ""
+    """The flag that it needs, if it runs only for those who ask."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

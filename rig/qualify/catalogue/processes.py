@@ -91,7 +91,7 @@ class Kill(AtProcess):
 
 class WipeState(Kill):
     name, rank = "wipe-state", 42
-    optional = True
+    option = "wipe-state"
 
     def strike(self) -> str:
         proof = super().strike()

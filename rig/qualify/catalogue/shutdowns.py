@@ -57,6 +57,9 @@ class EarlySigterm(AtProcess):
         if not _saves_at_sigterm(sites):
             yield Case(Key(cls.name, ""), why_not=_SAVES_NOTHING)
             return
+        if not sites.layout.shows_reads:
+            yield Case(Key(cls.name, ""), why_not="it makes no request for its input")
+            return
         for lead in _crashes(sites):
             yield Case(Key(cls.name, "", str(lead)), (Fault("", cls.name, lead=lead),) * 2)
 

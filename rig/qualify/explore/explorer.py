@@ -18,8 +18,9 @@ from rig.qualify.catalogue.family import Case, Key
 from rig.qualify.catalogue.recovery import Backlog
 from rig.qualify.explore.lane import Signal
 from rig.qualify.explore.ledger import Ledger
+from rig.qualify.explore.load import cores
 from rig.qualify.explore.plan import Scope, opens_job, repeats, servers, urgency
-from rig.qualify.explore.runner import Director, Runner, Running, cores
+from rig.qualify.explore.runner import Director, Runner, Running
 from rig.qualify.judge.trial import TrialResult
 from rig.qualify.record.history import (
     Coverage,
@@ -148,6 +149,8 @@ class Explorer(Director):
             return Signal.FINISH
         if not self._is_mapped() and now - self._ready_at < _HEAD_START_SECONDS:
             return None  # What it has done so far may be its start-up.
+        if self._runner.is_crowded and trial.records and trial.number != self._watcher:
+            return Signal.FINISH
         free = self._free_cases()
         if self._takes_faults(trial) and not self._should_make_room(trial):
             fits = [found for found in free if _fits(found[1], trial)]

@@ -56,7 +56,7 @@ class Scope:
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     asked_for: Sequence[str] = ()
-    """The optional families that are wanted."""
+    """The options that add families."""
     shard: tuple[int, int] | None = None
 
     def objection(self, case: Case, fault: Fault) -> str:
@@ -68,8 +68,9 @@ class Scope:
         unwanted = self.only and not {family, *parts} <= {*self.only}
         if unwanted or {family, family_name(fault), *actions} & {*self.skip}:
             return "left out by --only or --skip"
-        if family_of(fault).optional and family not in (*self.only, *self.asked_for):
-            return f"it needs --{family}"
+        option = family_of(fault).option
+        if option and option not in self.asked_for and family not in self.only:
+            return f"it needs --{option}"
         return ""
 
     def is_mine(self, fault: Fault) -> bool:

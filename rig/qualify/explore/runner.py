@@ -1,7 +1,6 @@
 """Runs trials in lanes, for one director after another."""
 
 import math
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import psutil
 
 from rig.qualify.explore.lane import CANCEL_SECONDS, Done, Signal
 from rig.qualify.explore.lanes import Lanes
+from rig.qualify.explore.load import Load, cores
 from rig.qualify.explore.sitemap import SiteMap
 from rig.qualify.judge.trial import TrialResult
 from rig.qualify.record.folder import RunFolder
@@ -28,7 +28,6 @@ from rig.qualify.trial.orders import Assignment, Limits, Order
 _POLL_SECONDS = 0.05
 _WAITING_SECONDS = 1.5
 """About how long a trial waits, without using the CPU, for each fault."""
-_LANES_PER_CORE = 5
 _LANE_BYTES = 150 << 20
 
 
@@ -97,6 +96,7 @@ class Runner:
         """The most that any trial has seen the subject need."""
         self.most_at_once = 0
         self._count = 0
+        self._load = Load()
         self._memory = psutil.virtual_memory().available
 
     @property
@@ -109,15 +109,23 @@ class Runner:
         working = max(self.profile.start_cpu, 0.1)
         waiting = _WAITING_SECONDS + max((site.period for site in self.sites), default=0) / 2
         busy = math.ceil(cores() * (working + waiting) / working)
-        return min(busy, _LANES_PER_CORE * cores(), self._fit_in_memory())
+        return min(busy, self._load.most_lanes, self._fit_in_memory())
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether more trials are at work than the machine has turned out to bear."""
+        return not self.fixed_lanes and self._working > self._load.most_lanes
+
+    @property
+    def _working(self) -> int:
+        """A trial that is finishing only waits for late output, which takes no CPU."""
+        return sum(not trial.finishing for trial in self.running.values())
 
     def has_room(self) -> bool:
         lanes, running = self.lanes, self.running.values()
         if self.fixed_lanes or lanes == 1:
             return len(running) < lanes
-        # A trial that is finishing only waits for late output, which takes no CPU.
-        working = sum(not trial.finishing for trial in running)
-        return working < lanes and len(running) < min(2 * lanes, self._fit_in_memory())
+        return self._working < lanes and len(running) < min(2 * lanes, self._fit_in_memory())
 
     def run(self, director: Director) -> None:
         try:
@@ -151,8 +159,7 @@ class Runner:
         trial = self.running[self._count] = Running(self._count, order, order.first)
         for other in self.running.values():
             other.overlapped |= len(self.running) > 1
-        working = sum(not other.finishing for other in self.running.values())
-        self.most_at_once = max(self.most_at_once, working)
+        self.most_at_once = max(self.most_at_once, self._working)
         return trial
 
     def _listen(self, director: Director) -> None:
@@ -189,6 +196,8 @@ class Runner:
         self.sites.hear(entry)
         if isinstance(entry, FaultRecord):
             trial.records = [*(r for r in trial.records if r.number != entry.number), entry]
+            if entry.recovery is not None:
+                self._load.note_recovery(entry.recovery, self._working)
         elif isinstance(entry, Profile):
             self.profile = _larger(self.profile, entry)
         if self.folder.listener:
@@ -219,10 +228,6 @@ class Runner:
                 if isinstance(message, Done):
                     del self.running[number]
                     self.results |= {number: message.result} if message.result else {}
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _larger(old: Profile, new: Profile) -> Profile:

@@ -27,6 +27,7 @@ class Layout:
     """For each resource, why its server may not be disrupted, or nothing if it may."""
     has_idle_partition: bool = False
     has_partitions: bool = True
+    shows_reads: bool = True
     has_input_table: bool = False
     commands: Collection[str] = ()
     """Their names, if there are several."""

@@ -68,5 +68,7 @@ def hints(
             f"{sum(job.rows for job in earlier):,} rows, which kept "
             f"{min(GUARANTEES[job.kept] for job in earlier)}."
         )
-    notes = entries(h.Note, [*history, *(entry for trial in trials for entry in trial.history)])
+    everything = [*history, *(entry for trial in trials for entry in trial.history)]
+    advice += [entry.why for entry in entries(h.Untraced, everything) if entry.why not in reason]
+    notes = entries(h.Note, everything)
     return list(filter(None, dict.fromkeys([*advice, *(note.text for note in notes)])))

@@ -64,7 +64,8 @@ def judge(*paths: str | os.PathLike[str], known: Mapping[int, TrialResult] | Non
         blamed = [problem.text for problem in problems if problem.verdict is Verdict.FAIL]
         reason = blamed[0] if blamed else found[0].text
     else:
-        reason = doubt or _passed(setup, faults, cells)
+        untraced = [entry.why for entry in entries(h.Untraced, [*history, *of_trials])]
+        reason = doubt or " ".join([_passed(setup, faults, cells), *untraced[:1]])
 
     own = shown.history if shown else []
     place = shown.outputs.index(shown.shown) if shown else 0

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rig.faults.wire import Request
 from rig.qualify.pipeline.places import Places
+from rig.qualify.pipeline.stage import can_see_reads
 from rig.qualify.trial.subject import Stop
 from rig.servers.server import url_variable
 from rig.verdict import Verdict
@@ -61,7 +62,7 @@ def mistakes(pipeline: "Pipeline") -> Iterator[Mistake]:
     """Each input and output that it has never used, if it has used something else there."""
     stage = pipeline.stage
     for source, input in zip(pipeline.spec.sources, stage.inputs.each, strict=True):
-        if not stage.can_see_reads(source):
+        if not can_see_reads(pipeline.spec, source):
             continue
         own, resource = Places(), source.resource
         stage.add_place(own, resource, input.name)

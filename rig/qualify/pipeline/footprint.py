@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -11,6 +12,7 @@ from rig.faults.wire.folding import ANYTHING
 from rig.qualify.pipeline.stage import Stage
 from rig.qualify.pipeline.supervisor import Instance
 
+_FILES_LISTED = 10
 _USUAL_EPHEMERAL_PORTS = range(32768, 65536)
 
 
@@ -24,6 +26,14 @@ class Footprint:
         self.holds: set[str] = set()
         self.blind = Disk.obstacle() or ""
         self._files: set[str] = set()
+
+    @property
+    def files(self) -> list[str]:
+        """Some of the files that it has written outside the folders that are watched."""
+        found = (
+            what.removeprefix("the ") for what in sorted(self.fixed) if what.startswith("the file ")
+        )
+        return list(islice(found, _FILES_LISTED))
 
     def measure(self, instances: list[Instance]) -> None:
         cpu, memory = 0.0, 0

@@ -38,6 +38,12 @@ def has_proxy(store: str) -> bool:
     return store in names("rig.faults.wire.dialects")
 
 
+def can_see_reads(spec: Spec, source: InputSpec) -> bool:
+    """Whether the pipeline gets this input by requests that pass a proxy."""
+    store = spec.resources.get(source.resource, "")
+    return has_proxy(store) and input_class(store).has_position
+
+
 @dataclass(frozen=True)
 class Workplace:
     """Where a trial runs."""
@@ -80,7 +86,7 @@ class Stage:
         self.fold = Folding(aliases, job.values)
         self.input_places, self.output_places = Places(), Places()
         for source, input in zip(spec.sources, self.inputs.each, strict=True):
-            if self.can_see_reads(source):
+            if can_see_reads(spec, source):
                 self.add_place(self.input_places, source.resource, input.name)
                 self.input_places.add(source.resource, input.read_through)
         for target, output in zip(spec.targets, self.outputs, strict=True):
@@ -92,10 +98,6 @@ class Stage:
 
     def listening_ports(self) -> list[int]:
         return [own[0] for own in self._ports]
-
-    def can_see_reads(self, source: InputSpec) -> bool:
-        store = self._spec.resources.get(source.resource, "")
-        return has_proxy(store) and input_class(store).has_position
 
     def add_instances(self, listener: Callable[[Request], None]) -> list[Instance]:
         numbers, commands = range(self._spec.instances), self._spec.processes
@@ -216,7 +218,8 @@ class Stage:
         }
         disk = None
         if not Disk.obstacle():
-            disk = Disk(self._folders(number), fold=self.fold, sequence=order)
+            folders, power_loss = self._folders(number), spec.power_loss
+            disk = Disk(folders, fold=self.fold, sequence=order, power_loss=power_loss)
             self._cleanup.enter_context(disk)
         ports = {name: proxy.port for name, proxy in proxies.items()}
         rendered_in = scratch / f"rendered-{label}" if command else self._state(number)
@@ -240,7 +243,7 @@ class Stage:
         has_several = len(spec.processes) > 1
         if inputs.have_offsets and not has_several:
             return None
-        any_request = has_several or not all(map(self.can_see_reads, spec.sources))
+        any_request = has_several or not all(can_see_reads(spec, s) for s in spec.sources)
         places, landmarks = (self.input_places, self.output_places), spellings(self._job.landmark)
         return Uptake(intake, *places, lambda: inputs.fresh_at, landmarks, any_request)
 

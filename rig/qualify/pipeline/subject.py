@@ -25,6 +25,7 @@ from rig.qualify.record.history import (
     Sample,
     Step,
     Unjudged,
+    Untraced,
     Versions,
 )
 from rig.qualify.spec.job import Job, WorkloadJob
@@ -242,7 +243,7 @@ class Pipeline(Subject):
             folder.save_rows(folder.expected, job.expected(fed, closed=True))
         for number, view in enumerate(self.check.views):
             folder.save_rows(folder.observed_of(number), view.lines())
-        if names := unjudged.written(self.stage, self.traffic.written):
+        if names := [*unjudged.written(self.stage, self.traffic.written), *self._footprint.files]:
             folder.record(Unjudged(sorted(names)))
         if any(output.provisional for output in self.stage.outputs):
             folder.record(Note(_NO_CATALOG))
@@ -251,7 +252,7 @@ class Pipeline(Subject):
             folder.record(entry)
         for disk in filter(None, (instance.disk for instance in self.instances)):
             for blind_spot in disk.blind_spots:
-                folder.record(Note(blind_spot))
+                folder.record(Untraced(blind_spot))
         if (code := self.processes.exited_unprovoked) is not None:
             text = f"It ended by itself with code {code} between faults, and was started again."
             folder.record(Note(text))

@@ -204,6 +204,12 @@ class Unjudged(_Entry, frozen=True):
     names: list[str]
 
 
+class Untraced(_Entry, frozen=True):
+    """The subject may have changed files in ways that the rig did not see."""
+
+    why: str
+
+
 class BlindSpot(_Entry, frozen=True):
     """One of those has rows of the input, and differs from what runs without faults leave there."""
 
@@ -343,6 +349,7 @@ Entry: TypeAlias = (
     | Profile
     | Vanished
     | Unjudged
+    | Untraced
     | BlindSpot
     | Stall
     | InputClosed

@@ -137,6 +137,7 @@ class Spec:
     wipe_state: bool = option(
         False, FAULTS, "", "also restart it with an empty RIG_STATE_DIR", False
     )
+    power_loss: bool = option(False, FAULTS, "", "also take back what it has not synced to disk")
     replay: Sequence[str] | None = option(
         None, FAULTS, "FAULT,...", "inject just these, in this order; or `none`", False
     )
@@ -296,6 +297,8 @@ class Spec:
         for name in ("budget", "seed", "watch", "redelivery"):
             if not 0 <= (getattr(self, name) or 0) < 2**63:
                 raise BadInput(f"--{name} cannot be {getattr(self, name)}.")
+        if self.power_loss and len(self.processes) > 1:
+            raise BadInput("--power-loss is for one command, since several share their folder.")
         if self.shard_numbers and self.replay is not None:
             raise BadInput("--shard splits a plan, and --replay has none.")
 
