@@ -75,6 +75,9 @@ class BaseInput(ABC):
     """The topic, table or prefix."""
     fresh_at = math.inf
     """When readers were last given something new, in seconds since the epoch, if that is known."""
+    read_at = 0.0
+    """When the pipeline was last seen to read it. The rig sets this, and `is_under_fault`."""
+    is_under_fault = False
     trouble = ""
     """Why it cannot deliver its messages just now."""
 

@@ -18,8 +18,11 @@ _TRIES = 5
 _BLOCKED_SECONDS = 0.5
 """A writer that gets nowhere for this long is taken to be waiting for the pipeline."""
 _COMMIT_SECONDS = 10
-_LATENESS = (0.25, 0.25, 0.25, 1.1)
-"""For how long one late transaction after another stays open. Most pollers look meanwhile."""
+_LATE_SECONDS = 0.25
+_LONGEST_LATENESS = 3
+_PATIENT_EVERY = 4
+"""So often, a late transaction waits until the pipeline has read what has overtaken it."""
+_POLL_SECONDS = 0.05
 _PUNCTUAL_SECONDS = 0.3
 
 
@@ -61,7 +64,7 @@ class QueuedInput(BaseInput):
         self._is_held = False
         self._late: deque[Message] | None = None
         """The queue whose transaction is being kept open."""
-        self._next_late_at, self._lateness = 0.0, itertools.cycle(_LATENESS)
+        self._next_late_at, self._lates = 0.0, itertools.count()
 
     @abstractmethod
     def connect(self, number: int) -> Writer:
@@ -192,5 +195,12 @@ class QueuedInput(BaseInput):
                 return
             self._late = queue
             self._state.notify_all()
-            self._state.wait_for(self.closed.is_set, next(self._lateness))
+            began = time.time()
+            self._state.wait_for(self.closed.is_set, _LATE_SECONDS)
+            overtaken_at = self.fresh_at
+            if overtaken_at > began and next(self._lates) % _PATIENT_EVERY == 0:
+                while self.read_at < overtaken_at and time.time() < began + _LONGEST_LATENESS:
+                    if self._state.wait_for(self.closed.is_set, _POLL_SECONDS):
+                        break
+                self._state.wait_for(self.closed.is_set, _POLL_SECONDS)  # The read must have run.
             self._late, self._next_late_at = None, time.monotonic() + _PUNCTUAL_SECONDS

@@ -25,6 +25,7 @@ _OPTIONS = (
     *("batch", "deadline", "settle", "servers"),
 )
 _SAMPLE_EVENTS = 300
+_DEADLINE_SECONDS = 30
 _SLOW_TO_START = ("cassandra",)
 
 
@@ -47,6 +48,7 @@ def _init(options: dict[str, Any]) -> int:
     file, table = options.pop("input", None), options.pop("table", None)
     named = [options.pop(end, "") for end in ("from_", "to")]
     source = InputSpec(resource=named[0], file=file, partition_by=options.pop("partition_by", None))
+    options.setdefault("deadline", _DEADLINE_SECONDS)
     # These two ends do nothing, and only fill the places of those that are to be found.
     ends: dict[str, Any] = {
         "inputs": [InputSpec(run=["true"])],
@@ -68,7 +70,8 @@ def _init(options: dict[str, Any]) -> int:
     if seen.outputs:
         return 0
     advice = "" if file else " Give it rows of its own, with --input FILE."
-    print(printable(f"It is not complete.{advice} The pipeline's log ends:\n{seen.log}"))
+    log = seen.log and f" The pipeline's log ends:\n{seen.log}"
+    print(printable(f"It is not complete.{advice}{log}"))
     return Verdict.INCONCLUSIVE.exit_code
 
 

@@ -121,6 +121,7 @@ class Qualification:
         if job.is_large:
             why = "the input is too large to remember each row"
             folder.record(Uncovered("rows that vanish, and places that are not judged", why))
+        self._runner.sites.settle_periods()
         outputs = job.judged(spec.targets)
         folder.save_setup(replace(folder.setup, outputs=outputs, revises=outputs[0].revises))
         self._share()
@@ -131,12 +132,14 @@ class Qualification:
             found = compare_files(first, second, judged)
         except BadInput as error:
             hint = "If later rows are meant to replace earlier ones, add --keyed."
+            hint *= "no column" not in str(error)
             raise Stop(Verdict.INCONCLUSIVE, f"Without any fault{where}: {error}", hint) from error
         if names := ", ".join(found.differing):
             raise Stop(
                 Verdict.INCONCLUSIVE,
                 f"Two runs without faults differ{where} in these columns: {names}.",
-                f"Make the pipeline deterministic, or add --ignore for each.\n{found}",
+                "Make the pipeline deterministic, or add --ignore for each; in rig.toml, `ignore`."
+                f"\n{found}",
             )
         if not found.exact:
             hint = "--key must name columns that are the same in every run."

@@ -7,13 +7,13 @@ from tests.zoo import correct_sources as sources
 from tests.zoo.specimen import contract_for
 
 TestStagingTableSink = contract_for(sinks.StagingTableSink)
-TestLedgerSink = contract_for(sinks.LedgerSink)
+TestLedgerSink = pytest.mark.nightly(contract_for(sinks.LedgerSink))
 TestHeartbeatSink = pytest.mark.nightly(contract_for(sinks.HeartbeatSink))
 TestRenameSink = contract_for(sinks.RenameSink)
 TestAppendSink = contract_for(sinks.AppendSink)
-TestLazySink = contract_for(sinks.LazySink)
-TestRetryingSink = contract_for(sinks.RetryingSink)
-TestLogSink = contract_for(sinks.LogSink)
+TestLazySink = pytest.mark.nightly(contract_for(sinks.LazySink))
+TestRetryingSink = pytest.mark.nightly(contract_for(sinks.RetryingSink))
+TestLogSink = pytest.mark.nightly(contract_for(sinks.LogSink))
 TestAsyncLogSink = contract_for(sinks.AsyncLogSink)
 TestEagerSink = contract_for(sinks.EagerSink)
 TestPlainUpsertSink = contract_for(sinks.PlainUpsertSink)

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 import pymongo
+from bson import ObjectId
 from bson.codec_options import CodecOptions, TypeDecoder, TypeRegistry
 from bson.decimal128 import Decimal128
 
@@ -46,7 +47,9 @@ class Output(BaseOutput):
             # A cursor may meet a document twice if it is deleted and written again meanwhile.
             documents = {repr(document["_id"]): document for document in found}
         for document in () if "_id" in self.shape.key else documents.values():
-            del document["_id"]
+            # Where no columns are expected, an id of the pipeline's own tells what the row is.
+            if self.shape.columns or isinstance(document["_id"], ObjectId):
+                del document["_id"]
         return list(documents.values())
 
     def close(self) -> None:

@@ -97,15 +97,21 @@ class AtSite(Family):
             pipeline.inflow.burst()
         pipeline.await_first_output(unless=lambda: self.triggered)
         caught_up, give_up_at = pipeline.catch_up(), float("inf")
+        has_hurried = False
 
         def hit_or_hopeless() -> bool:
-            nonlocal give_up_at
-            if caught_up.reached():
-                give_up_at = min(give_up_at, self.wait.now() + self._patience())
+            nonlocal give_up_at, has_hurried
+            if caught_up.reached() and not has_hurried:
+                # A file is eked out, so a site that only seems slow may just need more of it.
+                can_hurry = pipeline.job.size and self.period and not self.follower
+                patience = _LEAST_PATIENCE if can_hurry else self._patience()
+                give_up_at = min(give_up_at, self.wait.now() + patience)
             # The site may come only for some rows of a file, so the rest of it gets its chance.
-            if self.wait.now() > give_up_at and self.period != 0 and pipeline.inflow.feed_more():
-                give_up_at = self.wait.now() + _SECONDS_FOR_A_SLICE
-                give_up_at += 0 if pipeline.inflow.left else self._patience()
+            if self.wait.now() > give_up_at and self.period != 0 and not has_hurried:
+                if pipeline.inflow.feed_more():
+                    give_up_at = self.wait.now() + _SECONDS_FOR_A_SLICE
+                elif pipeline.job.size:
+                    give_up_at, has_hurried = self.wait.now() + self._patience(), True
             if self.wait.now() > give_up_at and self.lead and pipeline.overtaken():
                 # It has set rows aside, and the site may come when it gets back to them.
                 return self.triggered or self.wait.now() > give_up_at + pipeline.patience

@@ -105,6 +105,7 @@ class SiteMap:
         self.layout = layout
         self._sites: dict[str, Site] = {}
         self._ordered: list[Site] = []
+        self._timed: set[str] = set()
         self._gaps: dict[Window, Gap] = {}
         self.overtaking: list[str] = []
         """The faults after which some rows came later than those that followed them."""
@@ -119,6 +120,10 @@ class SiteMap:
     @property
     def gaps(self) -> list[Gap]:
         return sorted(self._gaps.values(), key=lambda gap: not gap.steady)
+
+    def settle_periods(self) -> None:
+        """The sites so far came with a whole file. Where it is eked out, they only seem slow."""
+        self._timed = {site.name for site in self if site.steady}
 
     def is_output(self, site: Site) -> bool:
         return site.resource in self.layout.outputs or site.at_output
@@ -142,7 +147,8 @@ class SiteMap:
                 site.at_output |= entry.at_output
                 site.lasting |= entry.lasting
                 site.immune_to.update(entry.immune_to)
-                site.period = max(site.period, entry.period)
+                if site.name not in self._timed:
+                    site.period = max(site.period, entry.period)
                 self._ordered = sorted(self._sites.values(), key=self._rank)
             case WindowSeen():
                 window = Window(entry.first, entry.second, entry.nth)

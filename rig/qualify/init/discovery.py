@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import psutil
 
@@ -19,6 +20,7 @@ from rig.servers import Pool
 
 _QUIET_SECONDS = 2
 _MOST_ROWS = 5000
+_SLICES = 7
 
 
 @dataclass
@@ -68,14 +70,15 @@ def discover(
         ],
     )
     runs = []
-    for which in ("first", "second"):
+    for which, slices in (("first", 1), ("second", _SLICES)):
         announce(f"feeding {seen.inputs[0]} for the {which} time")
         with rehearsal(fed, pool) as run:
             assert isinstance(run.job, FileJob)
             index = InputIndex(run.job.sample)
-            runs.append(_feed(run, index))
+            runs.append(_feed(run, index, slices))
             seen.log = run.log
-        if not any(runs[-1].values()):
+        if not any(map(index.holds_input, runs[-1].values())):
+            seen.bookkeeping = [place for place, rows in runs[-1].items() if rows]
             return seen
     _sort_places(seen, runs[0], runs[1], index)
     return seen
@@ -130,9 +133,13 @@ def _listens(run: Rehearsal) -> bool:
     return False
 
 
-def _feed(run: Rehearsal, index: InputIndex) -> dict[Place, Rows]:
-    run.stage.inputs.send(run.job.messages(0, min(run.job.size or 0, _MOST_ROWS)))
-    run.stage.inputs.flush()
+def _feed(run: Rehearsal, index: InputIndex, slices: int) -> dict[Place, Rows]:
+    """Batches of other sizes show the columns that depend on them."""
+    size = min(run.job.size or 0, _MOST_ROWS)
+    for start, stop in pairwise(size * number // slices for number in range(slices + 1)):
+        run.stage.inputs.send(run.job.messages(start, stop))
+        run.stage.inputs.flush()
+        run.go_on()
 
     def sizes() -> dict[Place, int]:
         found = survey(run.spec, run.stage, with_outputs=True).items()

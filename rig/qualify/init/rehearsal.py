@@ -40,13 +40,16 @@ class Rehearsal:
     def log(self) -> str:
         return logs.tail(self._logs)
 
+    def go_on(self) -> None:
+        self._supervisor.restart_dead()
+        time.sleep(_POLL_SECONDS)
+
     def run_until_steady(self, look: Callable[[], object], quiet: float) -> None:
         """Until `look` has given something, and then the same for `quiet` seconds."""
         began = changed_at = time.monotonic()
         seen = None
         while not self.keeps_exiting and time.monotonic() < began + self.spec.deadline:
-            self._supervisor.restart_dead()
-            time.sleep(_POLL_SECONDS)
+            self.go_on()
             if (now_seen := look()) != seen or self.stage.inputs.undelivered:
                 seen, changed_at = now_seen, time.monotonic()
             if seen and time.monotonic() > changed_at + quiet:

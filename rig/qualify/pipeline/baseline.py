@@ -85,7 +85,8 @@ def _measure_flush_delay(pipeline: Pipeline) -> float:
         feeder.burst(1)
         if pipeline.wait.until("output", lambda: pipeline.watch.advances, 2 if fed == 1 else 1):
             return time.monotonic() - began
-        if len(pipeline.supervisor.exits) > 2:
+        is_overdue = time.monotonic() > began + pipeline.spec.deadline
+        if len(pipeline.supervisor.exits) > 2 or is_overdue or pipeline.has_wrong_names():
             break
         if fed >= _FILTERED_ROWS and pipeline.stage.inputs.acknowledged() == fed:
             break  # It has finished with them all, so they are rows that it filters out.

@@ -107,7 +107,7 @@ class Inflow:
         if abort:
             self.abort()  # Where no closing events follow, the input ends in it.
         if size := self._job.size:
-            self.feeder.limit = size
+            self.feeder.limit, self._traffic.starved_until = size, time.time()
             self.feeder.burst(size)
         self.feeder.finish(self._job.closing)
         self.closed = True

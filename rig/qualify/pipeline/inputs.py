@@ -1,5 +1,6 @@
 """All of a pipeline's inputs, fed as if they were one."""
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
@@ -24,6 +25,14 @@ class Inputs:
     @property
     def trouble(self) -> str:
         return next((input.trouble for input in self.each if input.trouble), "")
+
+    def note_read(self) -> None:
+        for input in self.each:
+            input.read_at = time.time()
+
+    def note_fault(self, is_under_fault: bool) -> None:
+        for input in self.each:
+            input.is_under_fault = is_under_fault
 
     def send(self, messages: Iterable[Message]) -> None:
         if len(self.each) == 1:

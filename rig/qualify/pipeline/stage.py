@@ -245,7 +245,7 @@ class Stage:
             return None
         any_request = has_several or not all(can_see_reads(spec, s) for s in spec.sources)
         places, landmarks = (self.input_places, self.output_places), spellings(self._job.landmark)
-        return Uptake(intake, *places, lambda: inputs.fresh_at, landmarks, any_request)
+        return Uptake(intake, *places, inputs, landmarks, any_request)
 
     def _setting(self, number: int, ports: Mapping[str, int], rendered_in: Path) -> Setting:
         own = {

@@ -119,14 +119,14 @@ class Pipeline(Subject):
             return bool(self.watch.advances) or unless() or self._may_have_nothing_to_write()
 
         def is_hopeless() -> bool:
-            return len(exits) >= limit or self._has_wrong_names()
+            return len(exits) >= limit or self.has_wrong_names()
 
         self.wait.until("its first output", lambda: begun() or is_hopeless(), self.spec.deadline)
         if self.check.read_error:
             self.describe_stall()
         if not begun():
             self.check_servers()
-            waited = min(self.spec.deadline, round(time.monotonic() - self._started_at))
+            waited = int(time.monotonic() - self._started_at)
             text = f"No output came in {waited:g} s."
             if len(exits) >= limit:
                 text = f"The pipeline exited {limit} times, lastly with code {exits[-1]}, and"
@@ -308,6 +308,7 @@ class Pipeline(Subject):
 
     def set_lead(self, lead: Callable[[], str] | None) -> None:
         self.traffic.set_lead(lead)
+        self.stage.inputs.note_fault(lead is not None and lead() != "start")
 
     def mark(self, text: str) -> None:
         self.traffic.mark(text)
@@ -364,7 +365,7 @@ class Pipeline(Subject):
         resources = dict.fromkeys(target.resource for target in self.spec.targets)
         return [left for name in resources for left in self.namespaces[name].leftovers()]
 
-    def _has_wrong_names(self) -> bool:
+    def has_wrong_names(self) -> bool:
         """Whether it has long been busy with a topic or table of nearly the right name."""
         now = time.monotonic()
         if now < max(self._started_at + _NAME_SECONDS, self._names_checked_at + 1):

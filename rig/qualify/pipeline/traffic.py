@@ -62,6 +62,8 @@ class Traffic:
         self.doomed: set[int] = set()
         """The processes that are being killed. No other fault may count on their requests."""
         self.overflowed = False
+        self.starved_until = 0.0
+        """Until then it had no input, which says nothing of how often its sites come."""
         self.written_at: dict[str, float] = {}
         """By resource, when it was last sent a write. `committed_at` is for lasting effects."""
         self.committed_at: dict[str, float] = {}
@@ -168,16 +170,21 @@ class Traffic:
             return self._last_lead if is_aftermath else ""
         if not process.working_since:
             return process.born_under
-        if place not in process.seen:
-            if now - process.working_since < _AFTERMATH_SECONDS or process.is_catching_up:
-                return process.born_under
-            if now - self.lead_changed_at < _AFTERMATH_SECONDS and not self._lead:
-                return self._last_lead
+        is_starting = now - process.working_since < _AFTERMATH_SECONDS or process.is_catching_up
+        if place not in process.seen and is_starting:
+            return process.born_under
+        is_new = place not in process.seen or (
+            isinstance(place, str) and (place, "") not in self._sites
+        )
+        if is_new and now - self.lead_changed_at < _AFTERMATH_SECONDS and not self._lead:
+            # The steady work that follows a start is soon seen for a second time.
+            return "" if place in process.seen and self._last_lead == "start" else self._last_lead
         return ""
 
     def _note_site(self, request: Request, site: str, process: _Process) -> None:
         lead = self._lead_for(site, request.time, process)
-        gap = 0 if lead else request.time - process.seen.get(site, process.started)
+        since = max(process.seen.get(site, process.started), self.starved_until)
+        gap = 0 if lead else request.time - since
         process.seen[site] = request.time
         known = self._sites.get((site, lead))
         survivor = bool(lead) and lead != process.born_under and request.process not in self.doomed

@@ -99,5 +99,5 @@ def as_toml(pipeline: str, place: Place, found: Fingerprint) -> str:
 
 def toml_value(value: str | Sequence[str]) -> str:
     if isinstance(value, str):
-        return canonical(value).decode()
+        return canonical(str(value)).decode()
     return f"[{', '.join(map(toml_value, value))}]"

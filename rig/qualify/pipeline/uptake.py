@@ -2,10 +2,11 @@
 
 import struct
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from rig.faults.wire import Request
 from rig.faults.wire.intake import Intake
+from rig.qualify.pipeline.inputs import Inputs
 from rig.qualify.pipeline.places import Places
 
 UNMARKED = "(an input without offsets)"
@@ -32,15 +33,15 @@ class Uptake:
         intake: Intake,
         inputs: Places,
         outputs: Places,
-        fresh_at: Callable[[], float],
+        fed: Inputs,
         landmarks: Collection[bytes],
         any_request_reads: bool,
     ) -> None:
-        self._intake, self._inputs, self._outputs, self._fresh_at = (
+        self._intake, self._inputs, self._outputs, self._fed = (
             intake,
             inputs,
             outputs,
-            fresh_at,
+            fed,
         )
         self._landmarks, self.any_request_reads = landmarks, any_request_reads
         self.begin_process()
@@ -77,6 +78,8 @@ class Uptake:
 
     def _note_reading(self, has_data: bool) -> None:
         self.assume_reading()
-        if has_data or self._fresh_at() > self._given_at:
+        if not has_data:
+            self._fed.note_read()
+        if has_data or self._fed.fresh_at > self._given_at:
             self._given_at = time.time()
             self._intake.given(UNMARKED, 0)

@@ -60,7 +60,7 @@ def resources_in(texts: Iterable[str], known: Collection[str]) -> Iterator[str]:
         resource, dot, part = name.partition(".")
         if resource in known and dot:
             if part not in PARTS:
-                raise _misspelt(name, f"{resource}.{nearest(part, PARTS)}")
+                raise _misspelt(name, f"{resource}.{nearest(part, PARTS, 0.6) or 'url'}")
             yield resource
         elif part in PARTS:
             raise _misspelt(name, f"{nearest(resource, known)}.{part}")
