@@ -96,13 +96,6 @@ class Qualification:
         job.lessons = Lessons(first.outputs, first.flush_delay)
         self._share()
         second, later = self._baseline("second")
-        for mistake in second.mistakes:
-            if mistake.lookalikes:
-                raise Stop(
-                    Verdict.INCONCLUSIVE,
-                    f"The {mistake.end} `{mistake.meant}` was never used.",
-                    str(mistake),
-                )
         for number, judged in enumerate(folder.setup.judged):
             self._demand_same(judged, earlier.observed_of(number), later.observed_of(number))
             shutil.copyfile(later.observed_of(number), folder.expected_of(number))

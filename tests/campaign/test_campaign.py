@@ -94,6 +94,7 @@ def test_staged_work_that_is_left_behind_fails(start, finish):
     assert result["forbidden"] == []
 
 
+@pytest.mark.nightly
 def test_a_sink_that_cannot_recover_fails_by_the_deadline(start, finish):
     options = "--only=exit:sink.before_commit --deadline=8s"
     result = finish(start(options, f"--sink={SINKS}:brittle"), 1)

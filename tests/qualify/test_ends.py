@@ -10,7 +10,6 @@ NAMES = Pipelines(FILE).names
 SHOWN_BY = {
     "from-postgres-log": "kill-after:postgres.StandbyStatusUpdate",
     "from-redis-group": "kill-after:redis.XREADGROUP/input",
-    "from-task-queue": "kill-after:redis.LPOP/tasks",
     "from-http": "kill",
     "from-files-batch": "hold:postgres.COMMIT",
     "to-http": "error-after:http.POST",

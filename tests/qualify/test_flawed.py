@@ -89,6 +89,7 @@ def test_a_flaw_is_found(quickly, name, store, workload, claim, family, defect):
     assert Fault.parse(result.findings[0].faults[-1]).action == family
 
 
+@pytest.mark.nightly
 def test_the_default_plan_soon_refuses_a_write_inside_a_transaction(qualify):
     command = pipeline("flawed", "aborts-without-rewinding")
     options = {

@@ -26,8 +26,10 @@ FLAWS = [
     flaw("short-memory", "backlog", "duplicate", "redis.EXEC/output+recent"),
     flaw("slow-checkpoint 3", "kill-after", "incorrect", "redis.SET/state", watch=0, **TOTALS),
     flaw("two-renames", "kill-after", "incorrect", "disk.", needs_tracing, **TOTALS),
-    flaw("retries-from-memory", "error late-kill", "missing", "", settle=3, **LOSSLESS),
-    flaw("commits-on-its-way-out", "sigterm hold", "missing", "", to="postgres", **LOSSLESS),
+    flaw("retries-from-memory", "error late-kill", "missing", "", nightly, settle=3, **LOSSLESS),
+    flaw(
+        "commits-on-its-way-out", "sigterm hold", "missing", "", nightly, to="postgres", **LOSSLESS
+    ),
     flaw(
         "runs-out-of-retries",
         "keep-conflicting",

@@ -20,6 +20,7 @@ def rows(tmp_path):
     return path
 
 
+@pytest.mark.nightly
 def test_a_baseline_waits_for_the_last_partial_batch(quickly, rows):
     command = pipeline("odd", "fills-its-batches")
     result = quickly(command, input=rows, key="id", to="redis", replay=["kill-after:redis.EXEC"])

@@ -126,4 +126,4 @@ def test_only_published_objects_under_the_prefix_are_s3_output(s3, output_in):
         client.put_object(Bucket=s3.bucket, Key="output/c.gz", Body=gzip.compress(INPUT[0])[:-4])
     found = compare(INPUT, output.read(), "id")
     assert found.defects["foreign"] == 1
-    assert "Cannot decompress output/c.gz" in str(found)
+    assert "Cannot decompress c.gz" in str(found)

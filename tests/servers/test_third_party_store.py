@@ -29,6 +29,7 @@ def python(tmp_path_factory):
     return run
 
 
+@pytest.mark.nightly
 def test_its_connectors_pass_the_suites(python):
     result = python("-m", "pytest", "tests", "--require-live")
     assert result.returncode == 0, result.stdout

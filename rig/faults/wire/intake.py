@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from threading import Lock
 
-_MOST_NAMES = 100
+_MOST_CLAIMS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +47,6 @@ class Intake:
         """Each is told what a request touches, and holds the request up until it returns."""
         self.on_reply: Callable[[Collection[str], bytes], None] | None = None
         """Is given what a connection's latest request touches, and each piece of the reply."""
-        self.sought: frozenset[str] = frozenset()
-        """The logs that the client has looked up, whether or not they exist."""
 
     @property
     def cursors(self) -> list[Cursor]:
@@ -77,13 +75,8 @@ class Intake:
 
     def claimed(self, name: str) -> None:
         with self._lock:
-            if len(self.claims) < _MOST_NAMES:
+            if len(self.claims) < _MOST_CLAIMS:
                 self.claims |= {name}
-
-    def looked_up(self, logs: Collection[str]) -> None:
-        with self._lock:
-            if len(self.sought) < _MOST_NAMES:
-                self.sought |= {*logs}
 
     def asked(self, log: str, partition: int, position: int) -> None:
         now = time.time()

@@ -18,6 +18,7 @@ from rig.oracle import BadInput
 from rig.qualify.judge.trial import TrialResult, judge_trial
 from rig.qualify.record.folder import RunFolder
 from rig.qualify.record.history import Problem, Purpose
+from rig.qualify.spec.servers import start_servers
 from rig.qualify.trial.orders import Assignment, Cancelled, Order
 from rig.qualify.trial.subject import Stop
 from rig.servers import Pool, Server, ServerError
@@ -90,12 +91,8 @@ class Lane:
 
     def servers(self, resources: Mapping[str, str], own: Collection[str] = ()) -> dict[str, Server]:
         """The server of each resource. Its `own`, and those that it will disrupt, are started."""
-        pools = dict.fromkeys(resources, self.pool)
-        if private := self.order.private.union(own).intersection(resources):
-            pool = Pool(self.pool.address.way, warm=False, users=False)
-            pools |= dict.fromkeys(private, self.cleanup.enter_context(pool))
-        for name, store in resources.items():
-            pools[name].start(store)
+        private = self.order.private.union(own)
+        pools = start_servers(resources, self.pool, private, self.cleanup)
         started: Future[dict[str, Server]] = Future()
 
         def start() -> None:

@@ -113,7 +113,9 @@ def _asked_for(run: Rehearsal) -> Mapping[Place, int]:
     for resource, proxy in instance.proxies.items():
         with suppress(LookupError):  # Not every store can be an input.
             if input_class(proxy.dialect).has_offsets:
-                logs = [*(cursor.log for cursor in proxy.intake.cursors), *proxy.intake.sought]
+                # A consumer only looks up a topic that does not exist.
+                sought = {name for r in proxy.requests for name in r.touches.split("+") if name}
+                logs = [*(cursor.log for cursor in proxy.intake.cursors), *sought]
                 found.update({Place(resource, log): 1000 * logs.count(log) for log in logs})
                 continue
             # It polls its input again and again, or has last asked for it and found none.

@@ -12,7 +12,7 @@ from rig.qualify.pipeline.processes import Processes
 from rig.qualify.pipeline.stage import Stage, Workplace
 from rig.qualify.pipeline.traffic import Traffic
 from rig.qualify.spec.job import Job
-from rig.qualify.spec.servers import own_servers
+from rig.qualify.spec.servers import own_servers, start_servers
 from rig.qualify.spec.spec import Spec
 from rig.servers import Pool
 
@@ -63,9 +63,6 @@ def rehearsal(spec: Spec, pool: Pool) -> Iterator[Rehearsal]:
         job = cleanup.enter_context(prepared(spec, pool))
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rig-init-")))
         own = own_servers(spec, pool)
-        private = cleanup.enter_context(Pool(pool.address.way, warm=False, users=False))
-        pools = {name: private if name in own else pool for name in spec.resources}
-        for name, store in spec.resources.items():
-            pools[name].start(store)
+        pools = start_servers(spec.resources, pool, own, cleanup)
         servers = {name: pools[name].server(store) for name, store in spec.resources.items()}
         yield Rehearsal(spec, job, Workplace(servers, own, scratch, scratch, cleanup, pool.redact))

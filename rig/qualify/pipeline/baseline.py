@@ -19,7 +19,6 @@ class Baseline(NamedTuple):
     outputs: list[Learnt]
     flush_delay: float
     others: Mapping[unjudged.Place, Rows]
-    mistakes: list[diagnosis.Mistake]
 
 
 def run_baseline(pipeline: Pipeline) -> Baseline:
@@ -70,7 +69,6 @@ def run_baseline(pipeline: Pipeline) -> Baseline:
         [view.learnt() for view in pipeline.check.views],
         max(job.lessons.flush_delay, watch.longest_gap),
         {} if job.is_large else unjudged.survey(pipeline.spec, pipeline.stage),
-        list(diagnosis.mistakes(pipeline)),
     )
 
 
@@ -86,7 +84,7 @@ def _measure_flush_delay(pipeline: Pipeline) -> float:
         if pipeline.wait.until("output", lambda: pipeline.watch.advances, 2 if fed == 1 else 1):
             return time.monotonic() - began
         is_overdue = time.monotonic() > began + pipeline.spec.deadline
-        if len(pipeline.supervisor.exits) > 2 or is_overdue or pipeline.has_wrong_names():
+        if len(pipeline.supervisor.exits) > 2 or is_overdue or pipeline.names.are_wrong():
             break
         if fed >= _FILTERED_ROWS and pipeline.stage.inputs.acknowledged() == fed:
             break  # It has finished with them all, so they are rows that it filters out.

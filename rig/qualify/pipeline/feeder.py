@@ -39,6 +39,7 @@ class Feeder:
         self._input, self._messages = input, messages
         self._goal = 0
         """What `count` is to reach, as soon as the input has room."""
+        self._is_finished = False
         self._error: Exception | None = None
         self._lock = threading.Lock()
         self._stopping = threading.Event()
@@ -74,7 +75,7 @@ class Feeder:
         """End the input with `closing(count)`. What an earlier burst still owes is sent too."""
         with self._lock:
             self.check()
-            self.limit = self._goal
+            self._is_finished = True
             self._input.send(closing(self.count))
             self._input.flush()
 
@@ -95,7 +96,8 @@ class Feeder:
             self._error = error
 
     def _advance(self, size: int) -> None:
-        self._goal = max(self._goal, min(self._goal + size, self.limit))
+        if not self._is_finished:
+            self._goal = max(self._goal, min(self._goal + size, self.limit))
         while self.count < self._goal and self._input.undelivered < _MOST_UNDELIVERED:
             start, self.count = self.count, min(self._goal, self.count + _MOST_UNDELIVERED)
             self._input.send(self._messages(start, self.count))

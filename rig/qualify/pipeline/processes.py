@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rig.faults.processes import FaultNotProven
+from rig.faults.wire import Request
 from rig.faults.wire.intake import Cursor
 from rig.qualify.pipeline.health import Probes, log_pattern
 from rig.qualify.pipeline.resumption import Resumption
@@ -63,6 +64,10 @@ class Processes:
             and not any(i.has_offsets for i in has_position)
             and not self.saw_start
         )
+
+    def requests(self, resource: str) -> list[Request]:
+        taps = (instance.taps.get(resource) for instance in self.instances)
+        return [request for tap in taps if tap for request in tap.requests]
 
     def are_reading(self) -> bool:
         """Whether each command has an instance that asks for input."""

@@ -8,9 +8,11 @@ from rig.adapters._input import ABORTED_INPUT, FEATURES, input_class
 from rig.oracle import WORKLOADS
 from rig.qualify.explore.lane import Lane
 from rig.qualify.pipeline import diagnosis, unjudged
+from rig.qualify.pipeline.chore import Chore
 from rig.qualify.pipeline.feeder import Feeder
 from rig.qualify.pipeline.footprint import Footprint
 from rig.qualify.pipeline.inflow import SMALL_FILE, Inflow
+from rig.qualify.pipeline.names import NameCheck
 from rig.qualify.pipeline.output_check import OutputCheck
 from rig.qualify.pipeline.pacing import Pacer
 from rig.qualify.pipeline.processes import Processes
@@ -34,7 +36,6 @@ from rig.qualify.trial.subject import Goal, Stop, Subject
 from rig.verdict import Verdict
 
 _FALSE_STARTS = 5
-_NAME_SECONDS = 10
 _NO_CATALOG = (
     "The Iceberg table was read at its newest metadata, which may never have been committed. To "
     "read what is, give the output its `catalog`."
@@ -48,20 +49,6 @@ def _features(spec: Spec, job: Job, judged: bool) -> Collection[str]:
     kinds = [input_class(spec.resources[s.resource]) for s in spec.sources if s.resource]
     rolls_back = job.lessons.outputs and all(kind.has_rows for kind in kinds)
     return {ABORTED_INPUT} - {*spec.skip} if rolls_back else ()
-
-
-class _Chore:
-    """Work that is done every so often, or less if it would take a fifth of the time."""
-
-    def __init__(self, work: Callable[[], object], seconds: Callable[[], float]) -> None:
-        self._work, self._seconds = work, seconds
-        self._done_at = self._cost = 0.0
-
-    def __call__(self) -> None:
-        if (now := time.monotonic()) >= self._done_at + max(self._seconds(), 5 * self._cost):
-            before = time.thread_time()
-            self._work()
-            self._done_at, self._cost = now, time.thread_time() - before
 
 
 class Pipeline(Subject):
@@ -93,11 +80,12 @@ class Pipeline(Subject):
         cleanup.callback(self.processes.probes.close)
         self._footprint, self._profile = Footprint(stage, bool(own)), Profile()
         self._started = self._opened = self._read_it_all = self._resumed = False
-        self._started_at = self._names_checked_at = 0.0
+        self.started_at = 0.0
+        self.names = NameCheck(self)
         self._chores = [
-            _Chore(self._look, self._look_interval),
-            _Chore(self.awaited, lambda: 3),
-            _Chore(self._sample, lambda: 0.5),
+            Chore(self._look, self._look_interval),
+            Chore(self.awaited, lambda: 3),
+            Chore(self._sample, lambda: 0.5),
         ]
 
     # What a trial needs.
@@ -107,7 +95,7 @@ class Pipeline(Subject):
         self.launch()
 
     def launch(self) -> None:
-        self._started, self._started_at = True, time.monotonic()
+        self._started, self.started_at = True, time.monotonic()
         self.supervisor.restart_dead()
 
     def await_first_output(self, unless: Callable[[], bool] = lambda: False) -> None:
@@ -119,14 +107,14 @@ class Pipeline(Subject):
             return bool(self.watch.advances) or unless() or self._may_have_nothing_to_write()
 
         def is_hopeless() -> bool:
-            return len(exits) >= limit or self.has_wrong_names()
+            return len(exits) >= limit or self.names.are_wrong()
 
         self.wait.until("its first output", lambda: begun() or is_hopeless(), self.spec.deadline)
         if self.check.read_error:
             self.describe_stall()
         if not begun():
             self.check_servers()
-            waited = int(time.monotonic() - self._started_at)
+            waited = int(time.monotonic() - self.started_at)
             text = f"No output came in {waited:g} s."
             if len(exits) >= limit:
                 text = f"The pipeline exited {limit} times, lastly with code {exits[-1]}, and"
@@ -227,6 +215,7 @@ class Pipeline(Subject):
                 return  # The defect stands, whatever becomes of the open transaction.
             hint = "What it holds or hides is unknown. Lower transaction.timeout.ms."
             raise Stop(Verdict.INCONCLUSIVE, str(error), hint) from error
+        self.names.demand_each_is_used()
         self._read_it_all = True
         if leftovers := self._leftovers():
             self._folder.record(Note(f"The pipeline left behind: {'; '.join(leftovers[:5])}."))
@@ -268,6 +257,7 @@ class Pipeline(Subject):
         if error := self.check.read_error:
             self.check_servers()
             raise ConnectionError(f"The output cannot be read: {error}")
+        self.names.demand_each_is_used()
         return diagnosis.stall(self)
 
     @property
@@ -364,17 +354,6 @@ class Pipeline(Subject):
     def _leftovers(self) -> list[str]:
         resources = dict.fromkeys(target.resource for target in self.spec.targets)
         return [left for name in resources for left in self.namespaces[name].leftovers()]
-
-    def has_wrong_names(self) -> bool:
-        """Whether it has long been busy with a topic or table of nearly the right name."""
-        now = time.monotonic()
-        if now < max(self._started_at + _NAME_SECONDS, self._names_checked_at + 1):
-            return False
-        self._names_checked_at = now
-        mistakes = list(diagnosis.mistakes(self))
-        # A staging table may be a lookalike too, so an output must have had time to be published.
-        is_late = now > self._started_at + self.spec.deadline / 2
-        return any(m.lookalikes and (m.end == "input" or is_late) for m in mistakes)
 
     def _may_have_nothing_to_write(self) -> bool:
         """A file's first rows may give no output, and a small file has none to spare."""

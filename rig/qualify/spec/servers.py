@@ -1,5 +1,8 @@
 """Which servers the trials of a run can share."""
 
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+
 from rig.qualify.spec.spec import Spec
 from rig.servers import Pool, Unavailable
 from rig.servers.keeper import HOSTS
@@ -24,11 +27,26 @@ def own_servers(spec: Spec, pool: Pool) -> frozenset[str]:
     return frozenset(own)
 
 
+def start_servers(
+    resources: Mapping[str, str], shared: Pool, private: Collection[str], cleanup: ExitStack
+) -> dict[str, Pool]:
+    """Begin to start each resource's server, and return the pool that will have it."""
+    pools = {}
+    for name, store in resources.items():
+        pools[name] = cleanup.enter_context(_own_pool(shared)) if name in private else shared
+        pools[name].start(store)
+    return pools
+
+
+def _own_pool(shared: Pool) -> Pool:
+    return Pool(shared.address.way, warm=False, users=False)
+
+
 def _require_own(store: str, pool: Pool) -> None:
     why = f"Each trial needs a {store} server of its own, since its names do not start with {{job}}"
     if pool.address.way == "url":
         raise Unavailable(f"{why}, and --servers url forbids that.")
     try:
-        Pool(pool.address.way, warm=False, users=False).choose(store)
+        _own_pool(pool).choose(store)
     except Unavailable as error:
         raise Unavailable(f"{why}, and there is {error}") from None

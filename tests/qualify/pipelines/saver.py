@@ -61,4 +61,5 @@ while True:
                 database.execute(UPSERT, [event["id"], event["account"], total])
         state["after"] = entries[-1][0].decode()
         store.save(json.dumps(state))
-        client.xtrim(INPUT, minid=state["after"], approximate=False)
+        milliseconds, _, number = state["after"].partition("-")
+        client.xtrim(INPUT, minid=f"{milliseconds}-{int(number) + 1}", approximate=False)

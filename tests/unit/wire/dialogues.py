@@ -85,6 +85,10 @@ def s3(payload):
     ]
 
 
+def http(payload):
+    return [(request, reply, request.split()[0].decode()) for request, reply, _ in s3(payload)]
+
+
 def kafka_frame(body):
     return struct.pack("!i", len(body)) + body
 
@@ -153,5 +157,6 @@ def cassandra(payload, version=4, wrap=lambda frame: frame):
 
 DIALOGUES = {
     **{build.__name__: build for build in (postgres, mysql, redis, s3, kafka, mongo, cassandra)},
+    "http": http,
     "cassandra-5": lambda payload: cassandra(payload, 5, cassandra_segment),
 }

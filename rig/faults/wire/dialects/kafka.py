@@ -155,8 +155,6 @@ class Dialect(Conversation):
         match call.operation:
             case "Fetch":
                 self._note_fetch(call, request)
-            case "Metadata":
-                self.shared.intake.looked_up(self._names(topics_of("Metadata", request)))
             case "JoinGroup" | "SyncGroup":
                 member = Member(request.group_id, request.member_id, request.group_instance_id)
                 self.shared.intake.joined(member)
