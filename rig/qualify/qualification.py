@@ -8,7 +8,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from rig.adapters._input import ABORTED_INPUT, FEATURES, LATE_COMMITS, UNSORTED_NAMES, input_class
+from rig.adapters._input import FEATURES, LATE_COMMITS, REPEATED_INPUT, UNSORTED_NAMES, input_class
 from rig.faults import Fault
 from rig.faults.disk import Disk
 from rig.oracle import BadInput
@@ -33,6 +33,13 @@ from rig.qualify.spec.servers import own_servers
 from rig.qualify.spec.spec import Spec
 from rig.qualify.trial.subject import Stop
 from rig.verdict import Verdict
+
+_SHOWN_BY = {
+    LATE_COMMITS: ("missing", "incorrect"),
+    UNSORTED_NAMES: ("missing", "incorrect"),
+    REPEATED_INPUT: ("duplicate", "conflicting", "incorrect"),
+}
+"""The defects that a feature of the input can bring about without any fault."""
 
 
 class Qualification:
@@ -69,13 +76,12 @@ class Qualification:
             self._counted = [result.number for result in run.play(Script(replay)).results]
         if failed := self._failed():
             self._folder.save_result(run.judge())
+            suspect_input = {"foreign"}.union(*(_SHOWN_BY.get(name, ()) for name in features))
             run.offer_replay(
                 failed,
                 partial(replay_command, spec, redact=run.pool.redact),
                 narrowing=spec.narrow and spec.replay is None,
-                may_need_none=bool(
-                    self._job.size or features - {ABORTED_INPUT} or "foreign" in failed.forbidden
-                ),
+                may_need_none=bool(self._job.size or suspect_input.intersection(failed.forbidden)),
                 features=sorted(features),
             )
 
