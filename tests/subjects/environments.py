@@ -31,12 +31,17 @@ def python_with(*packages, version="3.11"):
     return str(CacheEntry("subject", packages, version).ensure(build) / "bin" / "python")
 
 
-def java_for(example):
-    """Build an example with Maven, and return the command that runs it."""
+def build_with_maven(example):
     if not shutil.which("mvn"):
         pytest.skip("needs Maven and a JDK of version 17 or later")
     project = EXAMPLES / example
     subprocess.run(["mvn", "--batch-mode", "--quiet"], cwd=project, check=True)
+    return project
+
+
+def java_for(example):
+    """Build an example, and return the command that runs it."""
+    project = build_with_maven(example)
     classes = f"{project}/target/classes:{project}/target/dependency/*"
     quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"

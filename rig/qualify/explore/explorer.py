@@ -100,7 +100,7 @@ class Explorer(Director):
         if self._must_watch() and not is_watched and (runner.lanes > 1 or not free):
             return order
         # A trial that is running can take most cases, but not those that need a new one.
-        if choice := next((found for found in free if _needs_new_trial(found[1])), None):
+        if choice := next((found for found in free if self._needs_new_trial(found[1])), None):
             self._starting, fault = choice
         elif free and not any(self._takes_faults(trial) for trial in self._idle()):
             self._starting, fault = free[0]
@@ -153,7 +153,7 @@ class Explorer(Director):
             return Signal.FINISH
         free = self._free_cases()
         if self._takes_faults(trial) and not self._should_make_room(trial):
-            fits = [found for found in free if _fits(found[1], trial)]
+            fits = [found for found in free if self._fits(found[1], trial)]
             fits.sort(key=lambda found: not servers(found[1]))
             if choice := next(iter(fits), None) or (None if free else self._repeat()):
                 self._cases[trial.number] = choice[0]
@@ -193,7 +193,7 @@ class Explorer(Director):
         if runner.lanes == 1 or trial.order.private or len(trial.records) < 3 or runner.has_room():
             return False
         is_room_coming = runner.fixed_lanes and any(t.finishing for t in runner.running.values())
-        return bool(waiting) and _needs_new_trial(waiting[0][1]) and not is_room_coming
+        return bool(waiting) and self._needs_new_trial(waiting[0][1]) and not is_room_coming
 
     def _should_wait(self, trial: Running, free: list[tuple[Case, Fault]]) -> bool:
         oldest = sorted(self._idle(), key=lambda other: other.ready_since or 0)
@@ -330,10 +330,13 @@ class Explorer(Director):
         self.stopped = why
         self._runner.cancel(list(self._runner.running.values()))
 
+    def _needs_new_job(self, fault: Fault) -> bool:
+        """A site that was missed may come with one row of a file, which the trial was past."""
+        is_file = self._runner.folder.setup.input_rows is not None
+        return opens_job(fault) or (is_file and self._ledger.has_missed(fault.target))
 
-def _needs_new_trial(fault: Fault) -> bool:
-    return opens_job(fault) or bool(servers(fault))
+    def _needs_new_trial(self, fault: Fault) -> bool:
+        return self._needs_new_job(fault) or bool(servers(fault))
 
-
-def _fits(fault: Fault, trial: Running) -> bool:
-    return not opens_job(fault) and servers(fault) <= trial.order.private
+    def _fits(self, fault: Fault, trial: Running) -> bool:
+        return not self._needs_new_job(fault) and servers(fault) <= trial.order.private

@@ -35,6 +35,9 @@ class Ledger:
         self._misses_at[fault.target] += 1
         self._excuses[str(fault)] = why
 
+    def has_missed(self, target: str) -> bool:
+        return bool(target) and self._misses_at[target] > 0
+
     def open_cases(self) -> list[tuple[Case, Fault]]:
         """Each case that is still to be done, with the next way to try it."""
         return [(case, way) for case, _, way in self._states() if way]

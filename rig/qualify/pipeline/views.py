@@ -170,7 +170,9 @@ class RowView(View):
         vanished = [s.content for s in gone if not (judged.revises and rows[s.identity])]
         for identity in {seen.identity for seen in change}:
             copies = len(rows[identity])
-            (self._repeated.add if copies > 1 else self._repeated.discard)(identity)
+            # A delete's event has no columns, and stands until its tombstone comes.
+            is_repeated = copies > 1 and not (judged.deletes and rows[identity][0] == b"{}")
+            (self._repeated.add if is_repeated else self._repeated.discard)(identity)
             if not copies:
                 del rows[identity]
         self.has_repeats = bool(self._repeated and judged.key)
