@@ -55,6 +55,7 @@ class Feeding:
     features: Collection[str] = ()
     ports: Callable[[], Sequence[int]] = tuple
     """Gives the ports on which the pipeline's instances are to listen just now."""
+    is_under_fault: Callable[[], bool] = bool
 
 
 class BaseInput(ABC):
@@ -76,8 +77,7 @@ class BaseInput(ABC):
     fresh_at = math.inf
     """When readers were last given something new, in seconds since the epoch, if that is known."""
     read_at = 0.0
-    """When the pipeline was last seen to read it. The rig sets this, and `is_under_fault`."""
-    is_under_fault = False
+    """When the pipeline was last seen to read it. The rig sets this."""
     trouble = ""
     """Why it cannot deliver its messages just now."""
 

@@ -58,7 +58,8 @@ class _Sender(Writer):
         [message] = messages
         count, repeats = next(self._deliveries), REPEATED_INPUT in self._input.feeding.features
         id = f"{self._number}-{count}"
-        if self._input.is_under_fault:  # A repeat would make good a row that the fault has lost.
+        # A repeat would make good a row that the fault has lost.
+        if self._input.feeding.is_under_fault():
             repeats = False
             self._to_repeat.clear()
         self._deliver(message, id, copies=2 if repeats and count % _DOUBLED_EVERY == 2 else 1)

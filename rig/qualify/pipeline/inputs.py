@@ -30,10 +30,6 @@ class Inputs:
         for input in self.each:
             input.read_at = time.time()
 
-    def note_fault(self, is_under_fault: bool) -> None:
-        for input in self.each:
-            input.is_under_fault = is_under_fault
-
     def send(self, messages: Iterable[Message]) -> None:
         if len(self.each) == 1:
             self.each[0].send(messages)

@@ -76,7 +76,13 @@ class Stage:
         for number in range(spec.instances):
             self._state(number).mkdir()
 
-        feedings = (replace(f, features=features, ports=self.listening_ports) for f in job.feedings)
+        self.is_under_fault: Callable[[], bool] = bool
+        feedings = (
+            Feeding(
+                f.partitions, f.shape, features, self.listening_ports, lambda: self.is_under_fault()
+            )
+            for f in job.feedings
+        )
         self.inputs = Inputs(list(map(self._input, spec.sources, feedings)))
         self.outputs = list(map(self._output, spec.targets))
         self._make_ends()

@@ -67,6 +67,7 @@ class Pipeline(Subject):
         if own:
             folder.record(Versions({servers[name].name: str(servers[name]) for name in own}))
         self.traffic = Traffic(folder.setup.started, stage.allows, stage.output_places.touched_by)
+        stage.is_under_fault = lambda: self.traffic.is_under_fault
         answers = lane.run if judged else None
         self.check = OutputCheck(spec, job, stage.outputs, folder, scratch, answers)
         self.watch = self.check.watch
@@ -298,7 +299,6 @@ class Pipeline(Subject):
 
     def set_lead(self, lead: Callable[[], str] | None) -> None:
         self.traffic.set_lead(lead)
-        self.stage.inputs.note_fault(lead is not None and lead() != "start")
 
     def mark(self, text: str) -> None:
         self.traffic.mark(text)

@@ -75,6 +75,13 @@ class Traffic:
         return self._lead() if self._lead else ""
 
     @property
+    def is_under_fault(self) -> bool:
+        """Whether one has struck, or has just been armed. One that waits may need rare input."""
+        is_just_armed = self._lead and time.time() < self.lead_changed_at + _AFTERMATH_SECONDS
+        lead = self.lead
+        return lead != "start" and bool(lead or is_just_armed)
+
+    @property
     def sites(self) -> list[SiteSeen]:
         with self._lock:
             return list({site: seen for (site, _), seen in self._sites.items()}.values())

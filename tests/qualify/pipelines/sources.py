@@ -237,7 +237,7 @@ class Receiver(BaseHTTPRequestHandler):
             if not FLAWED:
                 write_once([event], own)
             elif not own.execute("SELECT 1 FROM output WHERE id = %s", [event["id"]]).rowcount:
-                time.sleep(0.01)
+                time.sleep(0.1)
                 write([event], own)
         self.send_response(204)
         self.end_headers()
