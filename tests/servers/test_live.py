@@ -34,6 +34,7 @@ def test_namespaces_are_empty_and_apart(namespace):
         assert other.leftovers() == []
 
 
+@pytest.mark.nightly  # Every other test waits while a shared server is down.
 def test_acknowledged_write_survives_a_kill_on_the_same_port(own):
     assert notes(own, add=True) == 1
     own.server.kill()
