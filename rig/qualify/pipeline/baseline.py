@@ -11,6 +11,8 @@ from rig.qualify.spec.job import Learnt, Lessons
 
 _SLICES = 10
 _POLL_SECONDS = 0.2
+_LEAST_PATIENCE = 10
+"""For rows that the first run has shown to come. A busy machine can hold them up for seconds."""
 _MOST_SINGLE_ROWS = 60
 _FILTERED_ROWS = 8
 
@@ -58,7 +60,7 @@ def run_baseline(pipeline: Pipeline) -> Baseline:
         time.sleep(_POLL_SECONDS)
         return pipeline.stage.inputs.acknowledged() in (None, job.size)
 
-    patience = pipeline.patience if earlier else deadline + pipeline.patience
+    patience = max(pipeline.patience, _LEAST_PATIENCE) if earlier else deadline + pipeline.patience
     wait.until(
         "the last partial batch", is_through, patience, lambda: (watch.advances, feeder.undelivered)
     )
