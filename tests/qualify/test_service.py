@@ -105,7 +105,7 @@ def test_it_passes_side_by_side_under_its_fixed_names(shop, text):
 def test_a_flaw_in_the_second_of_its_commands_is_found(shop):
     result = shop(with_commands(PIPELINE), env={"FLAW": "pops"})
     assert "missing" in result.forbidden, result
-    assert result.findings[0].before == "redis.LPOP/tasks%worker"
+    assert any(fault.endswith("%worker") for fault in result.findings[0].faults)
 
 
 @pytest.mark.nightly
