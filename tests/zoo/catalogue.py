@@ -44,14 +44,20 @@ def zoo_page():
     return f"""\
 # The zoo
 
-`tests/zoo/` holds {len(ZOO)} broken connectors. Each is a correct one with one mistake, and a test
-shows that the named checks catch it, with the expected symptom. Every check catches at least one.
-A report is a public bug of the same kind, going by its description: the connector here models the
-mistake, and is not that project's code. The catch rates are in [benchmarks.md](benchmarks.md).
+The zoo is a set of {len(ZOO)} deliberately broken connectors in `tests/zoo/`, which test the
+[contract suites](contracts.md) themselves. Read this page to see whether the suites catch a kind of
+bug, or to find likely causes when one of your checks fails: search for the check's name.
 
-`python -m tests.zoo.catalogue` writes this page.
+Each connector is correct except for one mistake. A test shows that the [checks](checks.md) named
+here catch that mistake with the expected symptom, and every check catches at least one connector.
+[Benchmarks](benchmarks.md#catch-rates) has the catch rates.
 
-{table(("Suite", "Connector", "Mistake", "Caught by", "Report"), rows)}
+The last column links to a public bug that, going by its description, is of the same kind. The zoo's
+connector only imitates that mistake, and contains none of that project's code.
+
+`python -m tests.zoo.catalogue` generates this page from the connectors' docstrings.
+
+{table(("Suite", "Connector", "Mistake", "Caught by", "Similar public bug"), rows)}
 """
 
 
@@ -72,10 +78,26 @@ def checks_page():
     return f"""\
 # Checks
 
-Each check, and the promise that it holds a connector to. "Needs" names the fields of the claim
-without which it is skipped. A basic check uses a few plain records, and crashes only between calls.
+This page lists every check of the [contract suites](contracts.md), with the promise that the
+connector must keep. Read it to see what a suite tests, or to look up a check that has failed. Each
+heading names the suites that run the checks under it.
 
-`python -m tests.zoo.catalogue` writes this page.
+"Needs" names the [fields of the claim](contracts.md#claims) that a check requires. The check is
+skipped for a connector that does not claim them. A check marked "basic" uses a few plain records,
+and crashes the connector only between calls.
+
+| Word in a promise | Meaning |
+| --- | --- |
+| acknowledged | A sink has returned from `flush` or `commit`, or a source got `acknowledge`. |
+| handle | The value that `prepare` returns, with which any process can commit those records. |
+| loud | The connector raises an error, and does not go on as if all were well. |
+| orphan | Staged records whose handle is in no completed checkpoint. |
+| rewind | A restart from an earlier checkpoint. |
+| staged | Stored durably by `prepare`, but not yet visible to readers. |
+| subtask | One of the parallel copies of a connector. |
+| zombie | An instance that was frozen, and wakes after its successor has started. |
+
+`python -m tests.zoo.catalogue` generates this page from the checks' docstrings.
 
 {body}
 """
