@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from rig.adapters import _lakehouse as lakehouse
 from rig.adapters._formats import Damaged, rows_in_file
 from rig.adapters._output import BaseOutput, Shape
-from rig.oracle import Row
+from rig.oracle import Row, as_line
 from rig.oracle.files import is_published
 
 if TYPE_CHECKING:
@@ -88,10 +88,9 @@ class FolderOutput(BaseOutput):
 
     def _parse(self, name: str, growing: bool) -> Sequence[Row]:
         try:
-            return rows_in_file(name, self.content(name), self.shape, growing)
-        except (
-            Damaged
-        ) as error:  # Once it is finished, that is the pipeline's fault: a foreign row.
+            return _as_lines(rows_in_file(name, self.content(name), self.shape, growing))
+        except Damaged as error:
+            # Once the file is finished, that is the pipeline's fault, and shows as a foreign row.
             return [] if growing else [str(error).encode()]
 
     def _table(self, files: Mapping[str, Version]) -> Sequence[Row] | None:
@@ -101,12 +100,14 @@ class FolderOutput(BaseOutput):
             if not (version := max(lakehouse.delta_commits(files), default=None)):
                 return []
             if version not in self._rows:
-                self._rows = {version: lakehouse.read_delta(self.location, self.delta_options())}
+                rows = lakehouse.read_delta(self.location, self.delta_options())
+                self._rows = {version: _as_lines(rows)}
         elif lakehouse.iceberg_versions(files):
             if not (metadata := self._iceberg_metadata(files)):
                 return []
             if (version := metadata) not in self._rows:
-                self._rows = {version: lakehouse.read_iceberg(metadata, self.iceberg_properties())}
+                rows = lakehouse.read_iceberg(metadata, self.iceberg_properties())
+                self._rows = {version: _as_lines(rows)}
         else:
             return None
         return self._rows[version]
@@ -120,3 +121,8 @@ class FolderOutput(BaseOutput):
         self.provisional = lakehouse.VERSION_HINT not in files
         newest = max(versions, key=lambda name: (versions[name], files[name].modified))
         return f"{self.location}/{newest}"
+
+
+def _as_lines(rows: Sequence[Row]) -> Sequence[Row]:
+    """Rows are remembered as text, or each look at the output would encode them all again."""
+    return list(map(as_line, rows))

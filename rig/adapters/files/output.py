@@ -35,7 +35,7 @@ class Output(FolderOutput):
             within = folder[len(self.name) + 1 :]
             for name in names:
                 with suppress(FileNotFoundError):
-                    found = Path(folder, name).stat()
+                    found = os.stat(f"{folder}/{name}")  # noqa: PTH116  A Path costs more than this.
                     version = Version(found.st_mtime, (found.st_ino, found.st_size))
                     files[f"{within}/{name}" if within else name] = version
         return files
