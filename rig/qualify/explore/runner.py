@@ -1,6 +1,7 @@
 """Runs trials in lanes, for one director after another."""
 
 import math
+import statistics
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -107,7 +108,9 @@ class Runner:
         if self.profile.fixed or not self.profile.memory:
             return 1
         working = max(self.profile.start_cpu, 0.1)
-        waiting = _WAITING_SECONDS + max((site.period for site in self.sites), default=0) / 2
+        # Not the longest period: a crowd makes it longer, which would then call for a larger crowd.
+        periods = [site.period for site in self.sites if site.steady and site.lasting]
+        waiting = _WAITING_SECONDS + statistics.median_high(periods or [0]) / 2
         busy = math.ceil(cores() * (working + waiting) / working)
         return min(busy, self._load.most_lanes, self._fit_in_memory())
 
