@@ -1,5 +1,7 @@
 """The result, for someone who has just watched the run."""
 
+import textwrap
+
 from rich.text import Text
 
 from rig.oracle import printable
@@ -10,6 +12,7 @@ from rig.report.tally import CUT_SHORT, Tally, defects, observed, span, uncolour
 from rig.verdict import Verdict
 
 _LISTED = 5
+_WIDTH = 96
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
 
 
@@ -58,7 +61,8 @@ def _gap(gap: Uncovered) -> str:
     places = [f"{family}:{place}" for family, own in gap.aims.items() for place in own]
     if len(gap.aims) <= len(places) <= _LISTED and all(gap.aims.values()) and places:
         return f"{', '.join(places)}: {gap.why}"
-    return f"{gap.what}: {gap.why}"
+    line = f"{gap.what}: {gap.why}"
+    return textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def _finding(finding: Finding, is_shown: bool) -> list[str]:

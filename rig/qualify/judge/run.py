@@ -165,11 +165,11 @@ def _passed(setup: Setup, faults: Sequence[FaultRecord], cells: Sequence[Cell], 
     if known:
         text += f", but for {known} known finding{'s' * (known > 1)}"
     limits = [*setup.narrowed_by, *(["--shard {}/{}".format(*setup.shard)] if setup.shard else [])]
-    settled = coverage.count(cells, Status.DONE, Status.COVERED)
+    done = coverage.count(cells, Status.DONE)
     missed = coverage.count(cells, Status.NOT_REACHED)
-    planned = settled + missed + coverage.count(cells, Status.LEFT_OUT, Status.OTHER_SHARD)
+    planned = done + missed + coverage.count(cells, Status.LEFT_OUT, Status.OTHER_SHARD)
     if limits:
-        share = f" to {settled} of {planned} cases" if cells else ""
+        share = f" to {done} of {planned} cases" if cells else ""
         return f"{text}, in a run narrowed by {' and '.join(limits)}{share}."
     if missed:
         return f"{text}, in every window; {missed} of {planned} other cases were not reached."
