@@ -11,14 +11,13 @@ from rig.faults.processes import FaultNotProven
 from rig.faults.wire import Action, Request, Window
 from rig.oracle import BadInput
 from rig.qualify.catalogue.at_site import INCIDENTAL, AtSite
-from rig.qualify.catalogue.family import BRIEF_SECONDS, Aim, Case, Key
+from rig.qualify.catalogue.family import BRIEF_SECONDS, SLOW_SECONDS, Aim, Case, Key
 
 if TYPE_CHECKING:
     from rig.qualify.explore.sitemap import Gap, Site, SiteMap
     from rig.qualify.pipeline.supervisor import Instance
 
 _ERRORS = ("error", "transient-error", "drop-request", "drop-reply", "reset", "outage")
-_SLOW_SECONDS = 2.0
 _LONGEST_STALL = 6.0
 
 
@@ -102,7 +101,7 @@ class StallKill(AtSite):
     @classmethod
     def cases(cls, sites: "SiteMap") -> Iterator[Case]:
         steady = [site for site in sites if site.steady and site.lasting]
-        slow = {site.resource: site for site in steady if site.period > _SLOW_SECONDS}
+        slow = {site.resource: site for site in steady if site.period > SLOW_SECONDS}
         for site in sites:
             yield (case := cls.case(site, sites))
             for other in slow.values() if case.ways else ():
@@ -138,7 +137,7 @@ class StallKill(AtSite):
             self.wait.until(awaited, lambda: traffic.came_after(awaited, self.request), seconds)
             self.wait.rest("the server to act on it", 0.2)
         else:
-            self.last_for(_LONGEST_STALL if self.period is None else _SLOW_SECONDS)
+            self.last_for(_LONGEST_STALL if self.period is None else SLOW_SECONDS)
 
     def kill(self, instance: "Instance") -> None:
         launch = instance.launch

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from rig.qualify.trial.loop import Trial
 
 BRIEF_SECONDS = 1.0
+SLOW_SECONDS = 2.0
+"""A site that comes less often than this may not come by itself while a fault lasts."""
 COMMAND = "command"
 """What the target starts with, where a fault is for one of several commands."""
 

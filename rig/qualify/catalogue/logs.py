@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 from rig.adapters._input import ADDED_PARTITIONS, LogInput
 from rig.faults import Fault
-from rig.qualify.catalogue.family import BRIEF_SECONDS, Aim, Case, Key, NotApplicable
+from rig.qualify.catalogue.family import BRIEF_SECONDS, SLOW_SECONDS, Aim, Case, Key, NotApplicable
 from rig.qualify.catalogue.processes import AtProcess
 from rig.qualify.catalogue.recovery import Start
 
 if TYPE_CHECKING:
     from rig.qualify.explore.sitemap import SiteMap
 
-_SLOW_SECONDS = 2.0
 _COMPACTED_MESSAGES = 40
 _Positions = dict[LogInput, dict[int, int]]
 
@@ -31,7 +30,7 @@ class _AtLog(AtProcess):
             return
         records = [site for site in sites if site.steady and site.lasting and not site.writes_rows]
         slowest = max(records, key=lambda site: site.period, default=None)
-        target = slowest.name if slowest and slowest.period > _SLOW_SECONDS else ""
+        target = slowest.name if slowest and slowest.period > SLOW_SECONDS else ""
         yield Case(Key(cls.name, target), (Fault(target, cls.name, lead=cls.lead_in),) * 2)
 
     @classmethod
