@@ -122,8 +122,9 @@ class BaseInput(ABC):
     def abort(self, messages: Iterable[Message]) -> None:  # noqa: B027
         """Write messages in a transaction and abort it, so that no pipeline may see them."""
 
-    def write_empty_transaction(self) -> None:  # noqa: B027
-        """Leave the mark of a transaction that has no messages."""
+    def write_empty_transaction(self) -> bool:
+        """Leave the mark of a transaction that has no messages. Return whether the store has it."""
+        return False
 
     def held(self) -> AbstractContextManager[object]:
         """Commit nothing meanwhile, if a crash of the server would leave the outcome unknown."""

@@ -30,9 +30,19 @@ from rig.qualify.judge.trial import TrialResult
 from rig.qualify.pipeline import unjudged
 from rig.qualify.pipeline.baseline import Baseline
 from rig.qualify.pipeline.conductor import PipelineConductor
+from rig.qualify.pipeline.litter import LITTER
 from rig.qualify.pipeline.stage import has_proxy, input_classes
 from rig.qualify.record.folder import Folder
-from rig.qualify.record.history import Discarded, Note, Purpose, Uncovered, Unjudged, Untraced
+from rig.qualify.record.history import (
+    Discarded,
+    InputHad,
+    Note,
+    Purpose,
+    Uncovered,
+    Unjudged,
+    Untraced,
+    entries,
+)
 from rig.qualify.record.result import Judged
 from rig.qualify.spec.file_job import FileJob
 from rig.qualify.spec.job import Job, Lessons
@@ -83,6 +93,7 @@ class Qualification:
         if spec.replay is None:
             self._explore()
         else:
+            self._folder.phase("replaying the faults" if replay else "running without faults")
             self._counted = [result.number for result in run.play(Script(replay)).results]
         if failed := self._failed():
             self._folder.save_result(run.judge())
@@ -94,6 +105,19 @@ class Qualification:
                 may_need_none=bool(self._job.size or suspect_input.intersection(failed.forbidden)),
                 features=sorted(features),
             )
+        else:
+            self._account_for(features)
+
+    def _account_for(self, features: set[str]) -> None:
+        """A PASS must not speak for a kind of input that no trial has had."""
+        histories = (self._runner.results[number].history for number in self._counted)
+        had = [entry for history in histories for entry in entries(InputHad, history)]
+        unsent = features.difference(*(entry.features for entry in had)) if had else set()
+        if EMPTY_TRANSACTIONS in unsent:
+            self._folder.record(Uncovered(FEATURES[EMPTY_TRANSACTIONS], "the broker refused them"))
+        for name in sorted(unsent.intersection(LITTER)):
+            text = f"The input ran out before it could be given {FEATURES[name]}."
+            raise Stop(Verdict.INCONCLUSIVE, text, "Give it a longer file.")
 
     def _allowed(self, fault: Fault) -> Fault:
         for name in servers(fault):

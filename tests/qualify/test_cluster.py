@@ -1,5 +1,7 @@
 """Each fault of a cluster finds a flaw that the faults nearest to it on one broker do not."""
 
+import sys
+
 import pytest
 
 from rig.qualify.record.history import Status
@@ -71,3 +73,19 @@ def test_transactions_survive_the_loss_of_each_leader_and_coordinator(qualify):
     proofs = " ".join(fault.proof for fault in result.faults if fault.fired)
     for role in ("leader", "group coordinator", "transaction coordinator"):
         assert f", the {role}, " in proofs
+
+
+@nightly
+def test_a_record_that_the_rig_did_not_count_is_not_blamed_on_the_pipeline(qualify):
+    """The setup stands for a failover that made the rig's own producer repeat a batch."""
+    script = """
+import os, confluent_kafka
+producer = confluent_kafka.Producer({"bootstrap.servers": os.environ["RIG_KAFKA_URL"]})
+producer.produce(os.environ["RIG_INPUT"], '{"id": -5, "account": "a", "amount": 1, "ts": 1}')
+producer.flush()
+"""
+    setup = [sys.executable, "-c", script]
+    command = pipeline("failover", "follows-the-leader")
+    result = qualify(command, brokers=3, replay=["kill"], setup=setup, **LOSSLESS)
+    assert result.verdict == "INCONCLUSIVE", result
+    assert result.reason == "The input differs from what the rig has sent by +1 records."

@@ -1,8 +1,12 @@
 """Input as real logs have it. Each kind catches a pipeline that survives plain crashes."""
 
+from pathlib import Path
+
 import pytest
 
 from rig.oracle import BadInput
+from rig.qualify.record.folder import RunFolder
+from rig.qualify.record.history import InputHad, entries
 from rig.verdict import Verdict
 from tests.qualify.support import fired_at_sites, pipeline
 
@@ -31,6 +35,8 @@ def test_a_right_pipeline_copes_with_all_of_it(untidy):
     result = untidy("none", replay=faults, add=EXTRAS)
     assert result.passed, result
     assert fired_at_sites(result) == faults
+    [had] = entries(InputHad, RunFolder.open(Path(result.folder)).trial(1).history())
+    assert had.features == ["empty-transactions", "poison", "repeated-input", "tombstones"]
 
 
 def test_a_partition_that_was_empty_at_the_crash_must_be_read_from_its_start(untidy):

@@ -93,11 +93,13 @@ class Input(LogInput):
         self._flush(self._aborter)
         self._aborter.abort_transaction(_PATIENCE)
 
-    def write_empty_transaction(self) -> None:
-        # A broker that a fault has taken down misses one of many.
-        with suppress(OSError), Markers(self.namespace.direct_url, _MARKER_SECONDS) as markers:
-            markers.write(self.name, range(self.partitions), self._commits_next)
-            self._commits_next = not self._commits_next
+    def write_empty_transaction(self) -> bool:
+        commit, self._commits_next = self._commits_next, not self._commits_next
+        try:
+            with Markers(self.namespace.direct_url, _MARKER_SECONDS) as markers:
+                return markers.write(self.name, range(self.partitions), commit)
+        except (errors.KafkaError, OSError):
+            return False  # A fault may have the broker down. The run says so if none gets through.
 
     def is_empty(self, partition: int) -> bool:
         return self._number(partition) not in self._written_to

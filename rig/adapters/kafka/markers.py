@@ -22,8 +22,8 @@ class Markers(Transactions):
             v3_and_below_producer_epoch=transaction.epoch,
             v3_and_below_topics=[(topic, list(partitions))],
         )
-        self._ask(name, request, _FirstPartition)
-        return self.end(transaction, commit)
+        added = self._ask(name, request, _FirstPartition)
+        return not added.error_code and self.end(transaction, commit)
 
 
 class _FirstPartition:

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from rig.adapters._input import ABORTED_INPUT, EMPTY_TRANSACTIONS, BaseInput, LogInput, Message
 from rig.faults.wire.intake import Member
-from rig.qualify.pipeline.litter import Litter
+from rig.qualify.pipeline.litter import LITTER, Litter
 
 
 class Inputs:
@@ -16,6 +16,7 @@ class Inputs:
         self.have_offsets = all(input.has_offsets for input in each)
         self.logs = [input for input in each if isinstance(input, LogInput)]
         self._litter = [Litter(()) for _ in each]
+        self._has_litter = self._has_empty_transaction = False
 
     @property
     def undelivered(self) -> int:
@@ -29,9 +30,21 @@ class Inputs:
     def trouble(self) -> str:
         return next((input.trouble for input in self.each if input.trouble), "")
 
+    @property
+    def features_sent(self) -> list[str]:
+        """Those that are sent now and then, and so might never have been."""
+        litter = {name for own in self._litter for name in own.sent}
+        return sorted(litter | {EMPTY_TRANSACTIONS} if self._has_empty_transaction else litter)
+
     def begin_litter(self) -> None:
         """Not from the start, or a pipeline that dies of it would look like one that never ran."""
-        self._litter = [Litter({*input.extras} & {*input.feeding.features}) for input in self.each]
+        if not self._has_litter:
+            self._has_litter = True
+            self._litter = [Litter({*LITTER} & {*input.feeding.features}) for input in self.each]
+
+    def surplus(self) -> int:
+        """How many more records its logs hold than were sent. A failover can repeat a batch."""
+        return sum(log.surplus() for log in self.logs)
 
     def note_read(self) -> None:
         for input in self.each:
@@ -55,7 +68,7 @@ class Inputs:
             if own and ABORTED_INPUT in input.feeding.features:
                 input.abort(own)
             if EMPTY_TRANSACTIONS in input.feeding.features:
-                input.write_empty_transaction()
+                self._has_empty_transaction |= input.write_empty_transaction()
 
     @contextmanager
     def held(self) -> Iterator[None]:

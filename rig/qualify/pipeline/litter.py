@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from rig.adapters._input import POISON, REPEATED_INPUT, TOMBSTONES, Message
 
+LITTER = (POISON, REPEATED_INPUT, TOMBSTONES)
 _REPEAT_EVERY, _TOMBSTONE_EVERY, _POISON_EVERY = 7, 19, 23
 _POISONS = (b'{"id": 1, "acc', b"\xff\xfe not text", b"", b"null")
 
@@ -13,6 +14,11 @@ class Litter:
     def __init__(self, extras: Collection[str]) -> None:
         self._extras, self._count = extras, 0
         self._recent: deque[Message] = deque(maxlen=_REPEAT_EVERY)
+
+    @property
+    def sent(self) -> Collection[str]:
+        """Each kind is first due after the first message."""
+        return self._extras if self._count else ()
 
     def among(self, messages: Iterable[Message]) -> Iterable[Message]:
         return self._mixed(messages) if self._extras else messages

@@ -1,5 +1,6 @@
 """A user's pipeline as the subject of one trial."""
 
+import re
 import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, suppress
@@ -20,6 +21,7 @@ from rig.qualify.pipeline.starvation import are_starved
 from rig.qualify.pipeline.traffic import Traffic
 from rig.qualify.record.history import (
     Ending,
+    InputHad,
     Note,
     Problem,
     Profile,
@@ -175,6 +177,7 @@ class Pipeline(Subject):
             instance.wanted = True
 
     def close_input(self) -> Goal:
+        self.stage.inputs.begin_litter()  # A small file may have given no output yet.
         self.inflow.close(abort=not self.broken)
         feeder = self.inflow.feeder
         mark, advances = self.check.mark(self.inflow.count, closed=True), self.watch.advances
@@ -238,6 +241,7 @@ class Pipeline(Subject):
             folder.save_rows(folder.observed_of(number), view.lines())
         if names := [*unjudged.written(self.stage, self.traffic.written), *self._footprint.files]:
             folder.record(Unjudged(sorted(names)))
+        folder.record(InputHad(self.stage.inputs.features_sent))
         if any(output.provisional for output in self.stage.outputs):
             folder.record(Note(_NO_CATALOG))
         self._sample()
@@ -355,8 +359,7 @@ class Pipeline(Subject):
             self.supervisor.exits.clear()
             self.processes.note_output()
             self.inflow.note_output()
-            if self.watch.advances == 1:
-                self.stage.inputs.begin_litter()
+            self.stage.inputs.begin_litter()
         self.broken = self.check.broken
 
     def _look_interval(self) -> float:
@@ -368,12 +371,15 @@ class Pipeline(Subject):
         return 0.05 if self.traffic.lead or self.inflow.closed else 0.15
 
     def _demand_right_input(self) -> None:
-        """A failover can make the rig's own producer repeat a batch. Raises Stop if it has."""
-        for log in self.stage.inputs.logs:
-            if surplus := log.surplus():
-                self._had_right_input = False
-                text = f"The input differs from what the rig has sent by {surplus:+,} records."
-                raise Stop(Verdict.INCONCLUSIVE, text, "So the output cannot be judged.")
+        """Raises Stop if the rig's own producer has repeated a batch, as a failover can make it."""
+        for seen in self.traffic.sites:
+            request, *touches = re.split("[/+%]", seen.site)
+            if request.endswith(".Produce") and self.stage.input_places.has_any(touches):
+                return  # It writes to its own input, so the count would prove nothing.
+        if surplus := self.stage.inputs.surplus():
+            self._had_right_input = False
+            text = f"The input differs from what the rig has sent by {surplus:+,} records."
+            raise Stop(Verdict.INCONCLUSIVE, text, "So the output cannot be judged.")
 
     def _leftovers(self) -> list[str]:
         resources = dict.fromkeys(target.resource for target in self.spec.targets)

@@ -198,6 +198,12 @@ class Vanished(_Entry, frozen=True):
     """The place of their output in the setup."""
 
 
+class InputHad(_Entry, frozen=True):
+    """The features of the input that are sent now and then, and that this trial did send."""
+
+    features: list[str]
+
+
 class Unjudged(_Entry, frozen=True):
     """Tables, topics and the like that the subject has written to, besides its outputs."""
 
@@ -348,6 +354,7 @@ Entry: TypeAlias = (
     | Resumed
     | Profile
     | Vanished
+    | InputHad
     | Unjudged
     | Untraced
     | BlindSpot
