@@ -12,8 +12,7 @@ import msgspec
 from rig.adapters._input import ABORTED_INPUT, LATE_COMMITS, Message
 from rig.adapters._output import double_quoted
 from rig.adapters._queued_input import QueuedInput, Writer
-
-_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+from rig.oracle.rows import raw_fields
 
 
 class TableInput(QueuedInput):
@@ -115,7 +114,7 @@ class _TableWriter(Writer):
 
 def _parameters(line: bytes) -> dict[str, object]:
     """A number, an object or an array goes as its JSON, which the server converts exactly."""
-    texts = {name: bytes(raw) for name, raw in _fields(line).items()}
+    texts = {name: bytes(raw) for name, raw in raw_fields(line).items()}
     return {
         name: msgspec.json.decode(text) if text[:1] in b'"tfn' else text.decode()
         for name, text in texts.items()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from rig.oracle.files import Part, decompressed, find_parts
-from rig.oracle.rows import BadInput
+from rig.oracle.rows import BadInput, raw_fields
 
 if TYPE_CHECKING:  # The formats load DuckDB, which is slow to import.
     from rig.oracle.formats.table import Table
@@ -20,7 +20,6 @@ MAX_BYTES = 1_000_000_000
 
 _NO_OBJECT = (ValueError, ArithmeticError, RecursionError)
 _decode = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
-_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def as_row(line: bytes) -> dict[str, Any] | None:
@@ -122,7 +121,7 @@ def _messages(table: "Table", part: Part, strict: bool) -> Iterator[bytes]:
     lines = _json_lines(table, strict) if isinstance(table, JsonLines) else _objects(table)
     if not part.partition:
         return lines
-    return (msgspec.json.encode(part.partition | _fields(line)) for line in lines)
+    return (msgspec.json.encode(part.partition | raw_fields(line)) for line in lines)
 
 
 def _json_lines(table: "Table", strict: bool) -> Iterator[bytes]:

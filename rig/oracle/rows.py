@@ -34,6 +34,8 @@ def _plain(value: object) -> object:
     return str(value)
 
 
+raw_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+"""Splits the text of a JSON object into its fields, and leaves each value as it is written."""
 _encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 
 

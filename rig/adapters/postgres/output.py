@@ -9,6 +9,7 @@ import psycopg
 
 from rig.adapters._output import READ_SECONDS, BaseOutput, Shape, double_quoted, qualified
 from rig.oracle import Row
+from rig.oracle.rows import raw_fields
 from rig.servers import Namespace
 from rig.servers.recipes.postgres import connect
 
@@ -19,7 +20,6 @@ _TYPES = {
     bool: "boolean",
     str: "text",
 }
-_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _ROWS_AT_ONCE = 2000 if psycopg.capabilities.has_stream_chunked() else 1
 # A partition's rows are read with its parent's.
 _TABLES = """SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
@@ -92,7 +92,7 @@ class Output(BaseOutput):
 
 def _with_floats(line: bytes, names: Sequence[str]) -> Row:
     """The server spells the float 1.0 as 1. A value that no float holds stays as it is."""
-    row = _fields(line)
+    row = raw_fields(line)
     for name in names:
         digits = bytes(row.get(name, b"null")).decode()
         if digits[-1].isdigit() and Decimal(spelt := repr(float(digits))) == Decimal(digits):

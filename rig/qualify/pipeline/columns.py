@@ -5,16 +5,15 @@ from collections.abc import Mapping
 import msgspec
 
 from rig.oracle import Row, as_line
+from rig.oracle.rows import raw_fields
 from rig.oracle.tables import match
-
-_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def picked(row: Row, columns: Mapping[str, str]) -> bytes:
     """A row that is no object stays as it is, and so is foreign."""
     line = as_line(row)
     try:
-        fields = _fields(line)
+        fields = raw_fields(line)
     except (msgspec.DecodeError, UnicodeError):
         return line
     return msgspec.json.encode({name: _at(fields, path) for name, path in columns.items()})
@@ -29,6 +28,6 @@ def _at(fields: Mapping[str, msgspec.Raw], path: str) -> msgspec.Raw | None:
     inner = bytes(fields[name])
     try:
         # An outbox often holds its payload as the text of an object.
-        return _at(_fields(msgspec.json.decode(inner) if inner[:1] == b'"' else inner), rest)
+        return _at(raw_fields(msgspec.json.decode(inner) if inner[:1] == b'"' else inner), rest)
     except msgspec.DecodeError:
         return None
