@@ -1,8 +1,13 @@
 """Failures that go on until a pipeline's retries have run out, to see what it does then."""
 
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import Event, Thread
 from typing import TYPE_CHECKING
 
-from rig.faults.wire import Action, Request
+from rig.faults.wire import Action, Request, WireFault
 from rig.qualify.catalogue.at_site import AtSite
 from rig.qualify.catalogue.family import BRIEF_SECONDS
 
@@ -11,7 +16,33 @@ if TYPE_CHECKING:
 
 _SECONDS_ELSEWHERE = 3.0
 """Giving up on a write to the output loses rows. Giving up elsewhere seldom does."""
-_MOST_REFUSALS = 200
+_REFUSALS_IN_RESERVE = 200
+"""A client that retries without a pause must not use them up before they are replaced."""
+_POLL_SECONDS = 0.02
+
+
+@contextmanager
+def kept_armed(arm: Callable[[], WireFault]) -> Iterator[None]:
+    """A wire fault fires only once, so a thread arms another for each one that has."""
+    reserve, ended = deque(arm() for _ in range(_REFUSALS_IN_RESERVE)), Event()
+
+    def replace_the_spent() -> None:
+        while not ended.is_set():
+            if reserve[0].request:
+                reserve.popleft()
+                reserve.append(arm())
+            else:
+                reserve[0].wait(_POLL_SECONDS)
+
+    thread = Thread(target=replace_the_spent, name="rig-refusals", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        for wire in reserve:
+            wire.cancel()
 
 
 class _Persistent(AtSite):
@@ -38,9 +69,8 @@ class _AtEachTry(_Persistent):
         super().arm()
         for instance in self.pipeline.instances:
             tap = instance.taps[self.fault.resource]
-            for _ in range(_MOST_REFUSALS):
-                wire = tap.arm(self.fault.target, self.action, when=self._is_a_retry)
-                self.armed.append((instance, wire))
+            refusal = partial(tap.arm, self.fault.target, self.action, when=self._is_a_retry)
+            self._undo.enter_context(kept_armed(refusal))
 
     def strike(self) -> str:
         return f"{super().strike()}, and again at each try"

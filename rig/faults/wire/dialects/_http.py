@@ -120,7 +120,7 @@ class HttpConversation(Conversation):
             read_response(self.replies, "GET", relay=True)
             return
         call, method = self._waiting[0]
-        if self.is_stood_in_for(call):
+        if self.keeps_reply_back(call):
             status, _ = read_response(self.replies, "OPTIONS")
         else:
             status, _ = read_response(self.replies, method, True, lambda: self.answer(call))
@@ -132,9 +132,14 @@ class HttpConversation(Conversation):
             self._waiting.popleft()
             self.answer(call)
 
-    def is_stood_in_for(self, call: Call) -> bool:
-        """Whether the server got `STAND_IN`, whose reply must not reach the client."""
-        return bool(call.refusal)
+    def keeps_reply_back(self, call: Call) -> bool:
+        """Whether the client may get another reply than the server's, as after `STAND_IN`."""
+        return bool(call.refusal or call.amend)
+
+    def answer(self, call: Call) -> None:
+        if call.amend:
+            self.amend(call, self.replies.take())
+        super().answer(call)
 
 
 def _described(head: h11.Request) -> HttpRequest:

@@ -29,4 +29,10 @@ class Dialect(HttpConversation):
         return STAND_IN
 
     def fail_after(self, call: Call) -> None:
-        call.refusal = response(HTTPStatus.GATEWAY_TIMEOUT, REFUSED)
+        call.amend = _time_out
+
+
+def _time_out(reply: bytes) -> tuple[bytes, bool]:
+    """Only a 2xx shows that the request has had its effect. Any other reply is passed on."""
+    has_run = reply.split(maxsplit=2)[1].startswith(b"2")
+    return response(HTTPStatus.GATEWAY_TIMEOUT, REFUSED) if has_run else reply, has_run

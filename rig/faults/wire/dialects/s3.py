@@ -95,13 +95,11 @@ class Dialect(HttpConversation):
             self.requests.replace(STAND_IN)
         return call
 
-    def is_stood_in_for(self, call: Call) -> bool:
-        return bool(call.refusal or call.note or call.amend)
+    def keeps_reply_back(self, call: Call) -> bool:
+        return bool(call.note) or super().keeps_reply_back(call)
 
     def answer(self, call: Call) -> None:
-        if call.amend:
-            self.amend(call, b"")
-        elif call.note and not call.refusal:
+        if call.note and not call.refusal:
             self.replies.replace(call.note())
         super().answer(call)
 
