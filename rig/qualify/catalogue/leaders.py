@@ -230,7 +230,13 @@ class LeaderKill(_LeaderLost):
         goal = pipeline.catch_up()
 
         def is_stalled() -> bool:
-            works = self.wait.until("work without the broker", goal.reached, seconds, goal.progress)
+            works = self.wait.until(
+                "work without the broker",
+                goal.reached,
+                seconds,
+                goal.progress,
+                is_starved=pipeline.is_starved,
+            )
             return not works and not pipeline.broken
 
         if is_stalled():

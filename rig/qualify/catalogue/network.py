@@ -141,4 +141,5 @@ class Late(AtSite):
     def heal(self) -> None:
         self.pipeline.let_a_successor_work()
         with suppress(TimeoutError):  # It may be waiting for a lock that the successor holds.
-            self.wire.release(BRIEF_SECONDS)
+            if not self.wire.release(BRIEF_SECONDS):
+                self.proof += "; the server closed that connection without an answer"
