@@ -10,9 +10,13 @@ def split(url: str) -> SplitResult:
     return urlsplit(url if "://" in url else f"//{url}")
 
 
+def _first_host(url: str) -> SplitResult:
+    return split(split(url).netloc.rpartition("@")[2].partition(",")[0])
+
+
 def address(url: str, default_port: int) -> tuple[str, int]:
     """The first host that a URL names."""
-    first = split(split(url).netloc.rpartition("@")[2].partition(",")[0])
+    first = _first_host(url)
     return first.hostname or LOOPBACK, first.port or default_port
 
 
@@ -58,7 +62,7 @@ def flatten(url: str, default_port: int, without: Collection[str]) -> str:
     Drivers disagree on whether the query wins over the rest of a URL. In the result, it is silent.
     """
     query = {name.lower(): value for name, value in options(url)}
-    first = split(split(url).netloc.rpartition("@")[2].partition(",")[0])
+    first = _first_host(url)
     host = first.hostname or query.get("host") or LOOPBACK
     port = first.port or query.get("port") or str(default_port)
     if not str(port).isdecimal():

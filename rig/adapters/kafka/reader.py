@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rig.adapters.kafka.readback import Tail
+from rig.adapters.kafka.source import to_record
 from rig.connector import Record
 
 
@@ -14,9 +15,7 @@ def reading(url: str, topic: str) -> Iterator[Callable[[], list[Record]]]:
 
     def read() -> list[Record]:
         for messages in tail.drain_messages():
-            for message in messages:
-                key, value = message.key() or b"", message.value()
-                records.append(Record(key.decode(), None if value is None else value.decode()))
+            records.extend(map(to_record, messages))
         return list(records)
 
     with Tail(url, topic) as tail:

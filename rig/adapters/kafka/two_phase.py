@@ -8,7 +8,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from rig.adapters.kafka.clients import TIMEOUT, consumer, is_end, produce, producer
+from rig.adapters.kafka.clients import TIMEOUT, consumer, flush, is_end, produce, producer
 from rig.adapters.kafka.transactions import Transaction, Transactions
 from rig.connector import (
     Capabilities,
@@ -92,11 +92,7 @@ class KafkaTwoPhaseSink(CommittingSink):
         self.write([])
         if not self._begun:
             return None
-        undelivered = self._producer.flush(TIMEOUT)
-        if self._deliveries.error:
-            raise KafkaException(self._deliveries.error)
-        if undelivered:
-            raise TimeoutError(f"{undelivered} records were not delivered within {TIMEOUT} s.")
+        flush(self._producer, self._deliveries.errors)
         state, transaction = self._broker.describe(self._identity.transactional_id)
         if state != "Ongoing" or transaction != replace(
             self._identity, started=transaction.started
@@ -175,13 +171,15 @@ class KafkaTwoPhaseSink(CommittingSink):
 
 
 class _Deliveries:
-    """The driver's flush succeeds even when deliveries fail, so they are watched here."""
+    """What the delivery reports have said: their errors, and where the latest record went."""
 
-    error: KafkaError | None = None
-    latest: tuple[Any, ...] = ()
+    def __init__(self) -> None:
+        self.errors: list[KafkaError] = []
+        self.latest: tuple[Any, ...] = ()
 
     def __call__(self, error: KafkaError | None, message: Message) -> None:
-        self.error = self.error or error
+        if error:
+            self.errors.append(error)
         self.latest = message.partition(), message.offset()
 
 
