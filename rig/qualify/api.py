@@ -2,10 +2,9 @@
 
 import os
 import shlex
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +30,7 @@ from rig.qualify.trial.orders import Limits
 from rig.servers import Pool
 from rig.servers.keeper import HOSTS
 from rig.servers.recipe import recipe_for
+from rig.servers.scratch import watched_scratch
 
 
 def qualify(
@@ -79,12 +79,10 @@ def prepared(spec: Spec, pool: Pool) -> Iterator[Job]:
     except LookupError as error:
         raise BadInput(str(error)) from error
     checks.check_commands(spec)
-    # Here the pool's keepers remove the copy of the input, even if this process is killed.
-    pool.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=pool.directory) as scratch:
+    with ExitStack() as cleanup:
         job: Job
         if spec.workload is None:
-            job = FileJob(spec, kinds, Path(scratch))
+            job = FileJob(spec, kinds, cleanup.enter_context(watched_scratch("input")))
         else:
             job = WorkloadJob(find_workload(spec.workload, spec.directory), spec)
         checks.check_job(spec, job, kinds)
@@ -146,6 +144,7 @@ def _layout(spec: Spec, job: Job, pool: Pool) -> Layout:
 
 def _modules(spec: Spec) -> list[str]:
     """What every trial will import."""
-    parts = ("adapters.{}.input", "adapters.{}.output", "faults.wire.dialects.{}")
+    adapter = ("adapters.{}.input", "adapters.{}.output")
+    parts = (*adapter, "faults.wire.dialects.{}")
     of_stores = [f"rig.{part.format(store)}" for store in spec.resources.values() for part in parts]
     return ["rig.qualify.pipeline.conductor", "rig.oracle.classify", *of_stores]
