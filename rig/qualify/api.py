@@ -144,7 +144,7 @@ def _layout(spec: Spec, job: Job, pool: Pool) -> Layout:
 
 def _modules(spec: Spec) -> list[str]:
     """What every trial will import."""
-    adapter = ("adapters.{}.input", "adapters.{}.output")
+    adapter = ("adapters.{}.input", "adapters.{}.output", "adapters.{}.head_start")
     parts = (*adapter, "faults.wire.dialects.{}")
     of_stores = [f"rig.{part.format(store)}" for store in spec.resources.values() for part in parts]
     return ["rig.qualify.pipeline.conductor", "rig.oracle.classify", *of_stores]

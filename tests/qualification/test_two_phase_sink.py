@@ -1,20 +1,16 @@
 """`kafka_2pc` by itself, on a real broker."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
-from threading import Barrier, BrokenBarrierError
+from contextlib import ExitStack, closing
 
 import pytest
 
 from rig import Context, Guarantee, Record, StagedDataLost
-from rig.adapters.kafka import transactions
 from rig.adapters.kafka.reader import read_records
 from rig.adapters.kafka.source import KafkaSource
 from rig.adapters.kafka.two_phase import KafkaTwoPhaseSink
 from rig.connector import analyse, through_json
 from rig.faults import Journal, wait_for
 from rig.faults.processes import server_paused
-from rig.servers.recipes._kafka_requests import KafkaProtocol
 
 A, B, C = (Record(key, key.upper()) for key in "abc")
 
@@ -140,21 +136,3 @@ def test_the_claim_is_exactly_once_only_for_timed_output():
     parts = [KafkaSource.capabilities], [KafkaTwoPhaseSink.capabilities]
     assert analyse(*parts, timed_output=True).guarantee is Guarantee.EXACTLY_ONCE
     assert analyse(*parts).guarantee is Guarantee.AT_LEAST_ONCE
-
-
-def test_two_threads_are_never_in_the_drivers_decoder_at_once(kafka, monkeypatch):
-    """It is generated on first use, and the subtasks of a worker could spoil it by racing."""
-    decode, meeting, met = KafkaProtocol.receive_bytes, Barrier(2), []
-
-    def watched(protocol, data):
-        with suppress(BrokenBarrierError):
-            met.append(meeting.wait(0.3))
-        return decode(protocol, data)
-
-    def describe(name):
-        with transactions.Transactions(kafka.direct_url, 60) as broker:
-            return broker.describe(name)
-
-    monkeypatch.setattr(KafkaProtocol, "receive_bytes", watched)
-    assert len(list(ThreadPoolExecutor(2).map(describe, [kafka.name] * 2))) == 2
-    assert not met

@@ -1,7 +1,6 @@
 """A pipeline's input in Kafka: a topic."""
 
 import time
-import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import cast
@@ -22,13 +21,14 @@ from rig.adapters.kafka.output import KEEP_FOR_EVER
 from rig.adapters.kafka.readback import read_topic
 from rig.faults.wire.intake import Member
 from rig.servers import Namespace
+from rig.servers.recipes._kafka_python import (
+    KafkaAdminClient,
+    MemberToRemove,
+    TopicPartition,
+    errors,
+)
 from rig.servers.recipes.kafka import KafkaNamespace, client_settings
 from rig.waiting import wait_for
-
-# It loads its schemas through a deprecated call, once for each.
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    from kafka import TopicPartition, errors
-    from kafka.admin import KafkaAdminClient, MemberToRemove
 
 _PATIENCE = 60.0
 _MARKER_SECONDS = 5

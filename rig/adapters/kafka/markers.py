@@ -1,14 +1,10 @@
 """Writes the marker of a transaction that has no records, which no producer's API can do."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from rig.adapters.kafka.transactions import Transactions
-
-# It loads its schemas through a deprecated call, once for each.
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    from kafka.protocol.producer import AddPartitionsToTxnRequest
+from rig.servers.recipes._kafka_python import AddPartitionsToTxnRequest
 
 
 class Markers(Transactions):

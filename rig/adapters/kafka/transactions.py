@@ -2,21 +2,22 @@
 
 import socket
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+from rig.servers.recipes._kafka_python import (
+    DescribeTransactionsRequest,
+    EndTxnRequest,
+    FindCoordinatorRequest,
+    InitProducerIdRequest,
+    ListTransactionsRequest,
+    MetadataRequest,
+    errors,
+)
 from rig.servers.recipes._kafka_requests import exchange
-
-# It loads its schemas through a deprecated call, once for each.
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    from kafka import errors
-    from kafka.protocol.admin import DescribeTransactionsRequest, ListTransactionsRequest
-    from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
-    from kafka.protocol.producer import EndTxnRequest, InitProducerIdRequest
 
 _BUSY = {14, 15, 16, 51}
 """The coordinator is loading, absent or elsewhere, or is still ending the last transaction."""

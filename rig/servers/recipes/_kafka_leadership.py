@@ -2,20 +2,20 @@
 
 import socket
 import time
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from rig.servers import urls
+from rig.servers.recipes._kafka_python import (
+    AlterPartitionReassignmentsRequest,
+    ElectLeadersRequest,
+    FindCoordinatorRequest,
+    MetadataRequest,
+    errors,
+)
 from rig.servers.recipes._kafka_requests import exchange
-
-# It loads its schemas through a deprecated call, once for each.
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    from kafka import errors
-    from kafka.protocol.admin import AlterPartitionReassignmentsRequest, ElectLeadersRequest
-    from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 
 NOBODY = -1
 _PREFERRED_ELECTION = 0

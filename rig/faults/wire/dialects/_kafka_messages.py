@@ -1,16 +1,11 @@
 """Kafka's messages as objects, by the schemas that kafka-python carries."""
 
 import struct
-import warnings
 from typing import Any, TypeAlias
 
 from rig.faults.wire.dialects._kafka_fields import Fields, Topic
 from rig.faults.wire.dialects._kafka_shares import NEWEST_SHARE_VERSION, SHARE_APIS
-from rig.servers.recipes._kafka_requests import COMPILING
-
-# It loads its schemas through a deprecated call, once for each.
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    from kafka.protocol import admin, consumer, metadata, producer
+from rig.servers.recipes._kafka_python import admin, consumer, metadata, producer
 
 Message: TypeAlias = Any
 """kafka-python makes its classes at run time."""
@@ -66,14 +61,12 @@ def reply_body(api: str, version: int, reply: bytes) -> Fields:
 
 
 def decode(schema: Message, version: int, body: Fields) -> Message:
-    with COMPILING:
-        return schema.decode(memoryview(body.data)[body.at :], version=version)
+    return schema.decode(memoryview(body.data)[body.at :], version=version)
 
 
 def encode(message: Message) -> bytes:
     """Return the body alone."""
-    with COMPILING:
-        return bytes(message.encode())
+    return bytes(message.encode())
 
 
 def topic_of(entry: Message) -> Topic:
