@@ -29,7 +29,7 @@ def leadership(kafka: Namespace) -> Leadership:
     if kafka.server.brokers == 1:
         raise Unavailable(
             "A leader can be replaced only in a cluster: mark the test with "
-            "@pytest.mark.brokers(3), or run pytest with --brokers 3."
+            "@pytest.mark.brokers(3), or run pytest with --rig-brokers 3."
         )
     return await_leadership(kafka.direct_url)
 

@@ -11,6 +11,8 @@ from rig.faults.wire.sequence import Sequence
 
 LOG_LIMIT = 100_000
 _LASTING = (Action.LATE, Action.HOLD, Action.LATENCY, Action.BLACK_HOLE, Action.OUTAGE)
+_NEEDS_THE_SERVER = (*ERRORS, Action.KILL_AFTER, Action.DROP_REPLY)
+"""Each claims that the server ran the request, or would have."""
 
 
 class Board:
@@ -84,7 +86,7 @@ class Board:
             if fault.released.is_set():
                 self._armed.remove(fault)
                 fault.miss(f"it was released after {fault.seen} came")
-            elif is_refused and fault.action in ERRORS:
+            elif is_refused and fault.action in _NEEDS_THE_SERVER:
                 continue  # An earlier error has doomed this request, so the fault takes the next.
             # A `when` that says yes counts on the fault to fire, so a taken request is not offered.
             elif not (due and fault.when) and fault.matches(request):
