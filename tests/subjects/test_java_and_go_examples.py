@@ -38,15 +38,14 @@ def test_the_engine_is_exactly_once(qualify, example):
 
 
 @needs_psql
-@pytest.mark.parametrize(
-    ("debezium", "connect", "defects"),
-    [("3.5.0.Final", "4.1.2", ["missing"]), ("3.7.1.Final", "4.4.0", [])],
-)
-def test_debezium_skips_rows_that_share_a_position(qualify, tmp_path, debezium, connect, defects):
+def test_a_default_run_finds_that_debezium_skips_rows_that_share_a_position(qualify, tmp_path):
     """https://github.com/debezium/debezium/pull/7531"""
-    releases = {"debezium-connector-postgres": debezium, "connect-runtime": connect}
-    project = built_with_releases("debezium", tmp_path, releases)
+    releases = {"debezium-connector-postgres": "3.5.0.Final", "connect-runtime": "4.1.2"}
+    affected = built_with_releases("debezium", tmp_path, releases)
     # Only a run of inserts becomes a COPY, whose rows have one position in the log.
-    options = {"workload": "copy", "only": ["bulk-load", "stall-kill"], "narrow": False}
-    result = qualify("debezium", file=project / "rig.toml", **options)
-    assert (result.forbidden, result.passed) == (defects, not defects), result
+    options = {"workload": "copy", "narrow": False}
+    found = qualify("debezium", file=affected / "rig.toml", **options)
+    assert found.forbidden == ["missing"], found
+    fault = found.findings[0].faults[-1]
+    mended = qualify("debezium", file=built("debezium") / "rig.toml", replay=[fault], **options)
+    assert mended.passed, mended
