@@ -8,6 +8,7 @@ import psutil
 _LANES_PER_CORE = 5
 _RECOVERIES_WEIGHED = 3
 _BUSY_PERCENT = 95
+_ROOMY_PERCENT = 70
 _SLACK_SECONDS = 3
 
 
@@ -18,7 +19,8 @@ def cores() -> int:
 class Load:
     """Trials are too many if the cores are full, and recoveries take far longer than at first.
 
-    Either alone is no sign: full cores are the aim, and a recovery may wait for a timeout.
+    Either alone is no sign: full cores are the aim, and a recovery may wait for a timeout. The lanes
+    come back when the cores have room again, since the crowd may have been another program's.
     """
 
     def __init__(self) -> None:
@@ -35,6 +37,9 @@ class Load:
         if len(self._recent) < _RECOVERIES_WEIGHED:
             return
         is_slow = statistics.median(self._recent) > _SLACK_SECONDS + 3 * self._first
-        if psutil.cpu_percent() >= _BUSY_PERCENT and is_slow:
+        percent = psutil.cpu_percent()
+        if percent >= _BUSY_PERCENT and is_slow:
             self.most_lanes = max(cores() + 1, min(self.most_lanes, working) * 2 // 3)
+        elif percent < _ROOMY_PERCENT:
+            self.most_lanes = min(_LANES_PER_CORE * cores(), self.most_lanes + cores())
         self._recent = []
