@@ -172,6 +172,7 @@ class Trial:
                 clean_up()
                 if failures > 1:
                     self.release()
+                if failures > 2:  # No fault of the rig's explains this one.
                     time.sleep(min(0.01 * 2**failures, 1))  # A dead attempt's lease may run out.
         raise AssertionError("unreachable")
 
