@@ -27,6 +27,9 @@ _SMALL_BYTES = 2**20
 _VARIANTS = 3  # Distinct rows of an identity in an example.
 _SHOWN = 500  # Characters of a value in an example.
 _AS_WRITTEN = "Values are compared as they are written."
+# A join that spills gets threads by the number of rows that DuckDB expects to probe it with. For
+# a text file it guesses a few dozen, and would use one thread.
+_NO_ROWS_THAT_SEEM_MANY = "SELECT false AS broken FROM range(1000000) t(n) WHERE sqrt(n) < 0"
 
 
 def _list(*parts: Iterable[str]) -> str:
@@ -66,6 +69,19 @@ class Classifier:
         return (
             f"(SELECT {_list(c.expected[0] for c in self._keys)} FROM {source}) keys({self._key})"
         )
+
+    def _rows_in_overfull_buckets(self) -> str:
+        """A query of the observed rows whose keys hash to those buckets."""
+        condition = f"hash({{}}) % {_BUCKETS} IN (FROM overfull)"
+        [table, *others] = self._observed.tables
+        source = table.source_where(
+            [column.compared_as for column in self._keys],
+            condition.format(_list(column.observed[0] for column in self._keys)),
+        )
+        if others or not source or self._observed.size < _SMALL_BYTES:
+            return f"FROM observed WHERE {condition.format(self._key)}"
+        values = _list(column.observed[0] for column in [*self._keys, *self._values])
+        return f"FROM (SELECT broken, {values} FROM {source}) t(broken, {_list(self._k, self._o)})"
 
     def classify(self, sums: Sequence[str], may_lack: Mapping[str, int]) -> Comparison:
         with reading(self._expected.label):
@@ -156,7 +172,8 @@ class Classifier:
                             coalesce(o.broken, e.broken) AS broken,
                             {" AND ".join(["seen", "wanted", "NOT e.broken", *same])} AS good,
                             {_list(keys, self._e, self._o)}
-                        FROM observed o FULL JOIN expected e
+                        FROM (FROM observed UNION ALL BY NAME {_NO_ROWS_THAT_SEEM_MANY}) o
+                        FULL JOIN expected e
                         ON {self._same_key("o", "e")} AND o.broken = e.broken
                     )
                 ) GROUP BY ALL;
@@ -175,9 +192,8 @@ class Classifier:
         self._database.step(
             "Finding repeated rows",
             f"""CREATE OR REPLACE TEMP TABLE suspects AS
-                SELECT {_list(self._k, self._o)} FROM observed
-                WHERE {any_repeats} AND NOT broken
-                    AND hash({self._key}) % {_BUCKETS} IN (FROM overfull);
+                SELECT {_list(self._k, self._o)} FROM ({self._rows_in_overfull_buckets()})
+                WHERE {any_repeats} AND NOT broken;
                 CREATE OR REPLACE TEMP TABLE repeats AS
                 SELECT *, count(*) AS copies FROM suspects WHERE hash({self._key}) IN (
                     SELECT hash({self._key}) AS h FROM suspects GROUP BY h HAVING count(*) > 1

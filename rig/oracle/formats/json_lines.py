@@ -100,7 +100,7 @@ class JsonLines(Table):
         if self._is_short() or self._is_mostly_irregular():
             return self._spelt_by_python(self._lines())
         if not self._expects_irregular:
-            return self._spelt_by_sql(odd_value=self._stop, odd_line=self._stop)
+            return self._spelt_by_sql(self._scan(), odd_value=self._stop, odd_line=self._stop)
         cells = ", ".join(f"c{index}" for index in range(len(self.names)))
         scanned = f"{self.sql_name}_scanned"
         odd_value = "'?'"  # No JSON value is spelt so.
@@ -108,7 +108,7 @@ class JsonLines(Table):
             "Reading",
             f"""CREATE OR REPLACE TABLE {scanned} AS SELECT broken, {cells},
                     if(broken IS NULL OR list_contains([{cells}], {odd_value}), line, NULL) AS odd
-                FROM {self._spelt_by_sql(odd_value, odd_line="NULL")}""",
+                FROM {self._spelt_by_sql(self._scan(), odd_value, odd_line="NULL")}""",
         )
         odd = self.database.stream(f"SELECT encode(odd) FROM {scanned} WHERE odd NOT NULL")
         return f"""(
@@ -120,7 +120,13 @@ class JsonLines(Table):
         if self._expects_irregular or self._is_short() or self._is_mostly_irregular():
             return None
         places = [self.columns[name] for name in key if name in self.columns]
-        return self._extracted(places, "line", self._stop) if places else None
+        return self._extracted(self._scan(), places, "line", self._stop) if places else None
+
+    def source_where(self, key: Sequence[str], condition: str) -> str | None:
+        if not (keys := self.key_source(key)):
+            return None
+        lines = f"(SELECT line FROM {keys} WHERE {condition})"
+        return self._spelt_by_sql(lines, odd_value=self._stop, odd_line=self._stop)
 
     def unparseable(self, flagged: int) -> tuple[int, list[str]]:
         broken = (
@@ -160,27 +166,33 @@ class JsonLines(Table):
         values = ", ".join(f"cells[{index + 1}] AS c{index}" for index in range(len(self.names)))
         return f"(SELECT len(cells) = 0 AS broken, {values} FROM {rows})"
 
-    def _spelt_by_sql(self, odd_value: str, odd_line: str) -> str:
+    def _scan(self) -> str:
+        """A source of each `line`, which is null if it is not JSON."""
+        return f"""(SELECT json::VARCHAR AS line FROM read_ndjson_objects(
+            {self._paths()}, ignore_errors = true, hive_partitioning = false))"""
+
+    def _spelt_by_sql(self, lines: str, odd_value: str, odd_line: str) -> str:
         places = range(1, len(self.names))
         marked = f"""CASE WHEN contains(line, '.')
             THEN regexp_replace(line, '{_FRACTION}', '{_MARKED}', 'g') ELSE line END"""
         # DuckDB's parser allows a comma before the closing brace.
         endings = " OR ".join(f"ends_with(line, '{before}}}')" for before in ", \t\r")
-        # A line with every known field and no colon to spare has no other field, and none twice.
-        # That saves most lines a second parse.
+        # A line with every known field has no other, and none twice, if it has no comma or no colon
+        # to spare. That saves most lines a second parse.
+        complete = "list_position(found, NULL) IS NULL"
         return f"""(
             SELECT *, NULL::VARCHAR AS c0,
                 CASE WHEN line IS NULL OR NOT starts_with(line, '{{') THEN true
                     WHEN contains(line, '{_MARK}') THEN {odd_line}
+                    WHEN {complete} AND line NOT LIKE '{"%," * len(places)}%' THEN false
                     WHEN if({endings}, regexp_matches(line, ',\\s*}}$'), false) THEN {odd_line}
-                    WHEN list_position(found, NULL) IS NULL
-                        AND line NOT LIKE '{"%:" * len(self.names)}%' THEN false
+                    WHEN {complete} AND line NOT LIKE '{"%:" * len(self.names)}%' THEN false
                     WHEN len(json_keys(line)) = list_count(found) THEN false
                     ELSE {odd_line} END AS broken
-            FROM {self._extracted(places, marked, odd_value)}
+            FROM {self._extracted(lines, places, marked, odd_value)}
         )"""
 
-    def _extracted(self, places: Sequence[int], text: str, odd_value: str) -> str:
+    def _extracted(self, lines: str, places: Sequence[int], text: str, odd_value: str) -> str:
         """Each `line`, the values `found` in `text` at these places, and their columns."""
         names = (self.names[place] for place in places)
         pointers = [literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names]
@@ -189,10 +201,7 @@ class JsonLines(Table):
         return f"""(
             SELECT line, found, {", ".join(values)} FROM (
                 SELECT line, found, {", ".join(found)} FROM (
-                    SELECT json::VARCHAR AS line,
-                        json_extract({text}, [{", ".join(pointers)}]) AS found
-                    FROM read_ndjson_objects({self._paths()}, ignore_errors = true,
-                        hive_partitioning = false)
+                    SELECT line, json_extract({text}, [{", ".join(pointers)}]) AS found FROM {lines}
                 )
             )
         )"""

@@ -46,6 +46,10 @@ class Table(ABC):
         """A FROM clause with only these columns, if that is quicker than picking from `source`."""
         return None
 
+    def source_where(self, key: Sequence[str], condition: str) -> str | None:
+        """The rows whose key meets a condition, if that is quicker than picking from `source`."""
+        return None
+
     def name_columns(self, exact: frozenset[str]) -> None:
         """Make `columns`: the place of each column, by the name under which it is compared."""
         compared = column_names(tuple(self.names), exact)

@@ -3,12 +3,13 @@ import subprocess
 import sys
 from collections import defaultdict
 
+import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rig.oracle import DEFECTS, BadInput, compare
-from rig.oracle.database import scratch_database
+from rig.oracle.database import Database, scratch_database
 
 
 def defects(expected, observed, key="id", **options):
@@ -83,10 +84,31 @@ def test_a_duplicate_does_not_make_up_for_a_loss():
     assert defects(rows((1, 1), (2, 1)), rows((1, 1), (1, 1))) == {"missing": 1, "duplicate": 1}
 
 
-def test_repeats_are_found_among_more_keys_than_there_are_buckets():
+@pytest.mark.parametrize("small_bytes", [0, 2**30])
+def test_repeats_are_found_among_more_keys_than_there_are_buckets(monkeypatch, small_bytes):
+    monkeypatch.setattr("rig.oracle.classify._SMALL_BYTES", small_bytes)
     expected = rows(*((n, n) for n in range(30_000)))
     observed = [*expected[10_000:], *expected[20_000::2], *rows((29_999, "wrong"))]
     assert defects(expected, observed) == {"missing": 10_000, "conflicting": 1, "duplicate": 5000}
+
+
+def test_a_join_that_spills_finds_the_same(tmp_path, monkeypatch):
+    every = "SELECT n AS id, md5(n::VARCHAR) AS value FROM range(1000000) t(n)"
+    flawed = f"""{every} WHERE n % 1000 > 1 UNION ALL {every} WHERE n % 1000 = 2
+        UNION ALL SELECT n, 'wrong' FROM range(1, 1001000, 1000) t(n)"""
+    for name, query in (("expected", every), ("observed", flawed)):
+        duckdb.sql(f"COPY ({query}) TO '{tmp_path}/{name}.csv'")
+    spilt, close = [], Database.close
+
+    def look_and_close(database):
+        spilt.append((database.folder / "spill").exists())
+        close(database)
+
+    monkeypatch.setattr(Database, "close", look_and_close)
+    monkeypatch.setattr("rig.oracle.database._MEMORY_MB", 150)
+    found = defects(tmp_path / "expected.csv", tmp_path / "observed.csv")
+    assert found == {"missing": 1000, "incorrect": 1000, "duplicate": 1000, "foreign": 1}
+    assert spilt == [True]
 
 
 def test_a_hot_key_is_counted_whole_and_shown_in_part():

@@ -110,6 +110,7 @@ def test_known_answers(tmp_path, monkeypatch, left, right, equal):
     [
         *[b'{"id":1,}', b'{"id":1,"v":nan}', b'{"id":1,"v":-inf}', b'{"id":1,"v":[1,]}', b"[1]"],
         *[b'{"id":1,"v":{"a":1,"a":1}}', rb'{"id":1,"id":1,"v":"\u003a"}', rb'{"id":"\ud800"}'],
+        *[b'{"id":1,"v":1,}', b'{"id":1,"v":1, }', b'{"id":1,"v":1,"v":1}', b'{"id":1,"v":",",}'],
     ],
 )
 def test_all_refuse_the_same_lines(line):
