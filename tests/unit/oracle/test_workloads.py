@@ -87,9 +87,13 @@ def test_a_late_duplicate_and_an_impossible_window_are_found():
 
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_memory_does_not_grow_with_the_input(name):
+    def run():
+        deque(WORKLOADS[name].expected(Feed(step_ms=1000).complete(5000)), maxlen=0)
+
+    run()  # This fills Python's stock of spare tuples, which would count as growth.
     tracemalloc.start()
     try:
-        deque(WORKLOADS[name].expected(Feed(step_ms=1000).complete(5000)), maxlen=0)
+        run()
         assert tracemalloc.get_traced_memory()[1] < 50_000
     finally:
         tracemalloc.stop()
