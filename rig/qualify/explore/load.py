@@ -19,8 +19,8 @@ def cores() -> int:
 class Load:
     """Trials are too many if the cores are full, and recoveries take far longer than at first.
 
-    Either alone is no sign: full cores are the aim, and a recovery may wait for a timeout. The lanes
-    come back when the cores have room again, since the crowd may have been another program's.
+    Either alone is no sign: full cores are the aim, and a recovery may wait for a timeout.
+    The lanes come back when the cores have room again, since the crowd may have been other work.
     """
 
     def __init__(self) -> None:
