@@ -13,6 +13,7 @@ from rig.qualify.record.history import (
     Ending,
     Entry,
     FaultRecord,
+    Overtaken,
     Problem,
     Sample,
     Stall,
@@ -169,6 +170,8 @@ class TrialResult:
     def _accepting(self, kind: str, output: OutputResult) -> set[Known]:
         # A defect that showed in mid-trial belongs to the last fault. One at the end may be any's.
         causes = self.suspects[-1:] if self.seen_early else self.suspects
+        if kind == "missing" and (overtaken := latest(Overtaken, self.history)) and overtaken.lead:
+            causes = [*causes, overtaken.lead]  # A loss can take until the next fault to show.
         return self._covering(kind, output.judged.name, causes)
 
     def _accepting_stall(self, stall: Stall) -> set[Known]:

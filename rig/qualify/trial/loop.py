@@ -65,6 +65,8 @@ class Trial:
         self._fired: deque[str] = deque(maxlen=_FAULTS_REMEMBERED)
         self._records = 0
         self._lost: set[bytes] = set()
+        self._bypassed_after: dict[bytes, str] = {}
+        """The rows that were still bypassed when the trial went on, and after which fault."""
         self.wait = subject.wait = Waiter(
             clock or Clock(), self._debug, self._tend, self._has_defect, subject.check_servers
         )
@@ -216,7 +218,7 @@ class Trial:
             windows=injection.windows,
         )
 
-    def _await_bypassed_rows(self) -> None:
+    def _await_bypassed_rows(self, lead: str) -> None:
         """A loss shows only at its account's next row, by when the next fault would be blamed."""
         rows = set(self.subject.bypassed())
 
@@ -226,9 +228,11 @@ class Trial:
 
         if rows:
             self.wait.until("bypassed rows to come or be overtaken", are_settled, _BYPASSED_SECONDS)
+        self._bypassed_after = {row: self._bypassed_after.get(row, lead) for row in rows}
 
     def _await_overtaken_rows(self, lead: str) -> None:
-        self._await_bypassed_rows()
+        earlier = self._bypassed_after
+        self._await_bypassed_rows(lead)
         late = set(self.subject.overtaken())
 
         def arrived() -> bool:
@@ -236,7 +240,8 @@ class Trial:
             return not late
 
         if late and not self.wait.until("overtaken rows", arrived, _REORDERING_SECONDS):
-            self._give_every_chance(late, arrived, lead)
+            cause = next((earlier[row] for row in sorted(late) if row in earlier), lead)
+            self._give_every_chance(late, arrived, cause)
 
     def _give_every_chance(
         self, late: Collection[bytes], arrived: Callable[[], bool], lead: str, closed: bool = False

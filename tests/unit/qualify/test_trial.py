@@ -265,6 +265,21 @@ def test_a_loss_that_shows_only_at_the_accounts_next_row_is_blamed_on_its_own_fa
     assert fired(history) == ["poke:a"]
 
 
+def test_so_is_one_that_shows_only_after_the_next_fault(run):
+    class StuckAccount(FakeSubject):
+        is_revived = False
+
+        def overtaken(self):
+            return self.awaited() if self.is_revived else []
+
+        def bypassed(self):
+            return [] if self.is_revived else self.awaited()
+
+    history = run(StuckAccount(effects={"a": {"row_due": math.inf}, "b": {"is_revived": True}}))
+    assert fired(history) == ["poke:a", "poke:b"]
+    assert [entry.lead for entry in h.entries(h.Overtaken, history)] == ["poke:a"]
+
+
 def test_a_slow_last_row_is_not_listed_with_one_that_is_lost(run):
     class SlowEnd(FakeSubject):
         last_due = 0
