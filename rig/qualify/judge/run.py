@@ -150,11 +150,11 @@ def _known_and_met(trials: Sequence[TrialResult]) -> set[Known]:
 
 def _known_but_absent(setup: Setup, trials: Sequence[TrialResult]) -> list[h.Problem]:
     met = _known_and_met(trials)
-    hint = "If it has been mended, take it out of `known`."
+    hint = "If it is mended, take it out of `known`. If it is a race, write `sometimes` before it."
     return [
         h.Problem(0, Verdict.FAIL, f"The known finding `{known}` no longer shows.", hint)
         for known in map(Known.parse, setup.known)
-        if known not in met
+        if known not in met and not known.is_rare
     ]
 
 

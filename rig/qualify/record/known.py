@@ -7,7 +7,7 @@ from rig.oracle import DEFECTS, BadInput
 from rig.qualify.record.history import FaultRecord
 
 KINDS = (*DEFECTS, "vanished", "disordered", "stall")
-_NAME = re.compile(r"(\w+)(?: in (.+?))?(?: after (\S+))?")
+_NAME = re.compile(r"(?:(sometimes) )?(\w+)(?: in (.+?))?(?: after (\S+))?")
 
 
 class Known(NamedTuple):
@@ -15,16 +15,19 @@ class Known(NamedTuple):
     output: str = ""
     after: str = ""
     """The last lasting effect before the fault, or the fault itself, or its family."""
+    is_rare: bool = False
+    """Whether it is written after `sometimes`, so that a run need not show it."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
         found = _NAME.fullmatch(" ".join(text.split()))
-        if not found or found[1] not in KINDS:
+        if not found or found[2] not in KINDS:
             raise BadInput(
                 f"{text!r} is not the name of a finding. Write KIND [in OUTPUT] [after PLACE], "
                 f"where the kind is one of {', '.join(KINDS)}."
             )
-        return cls(*found.groups(""))
+        sometimes, kind, output, after = found.groups("")
+        return cls(kind, output, after, bool(sometimes))
 
     @classmethod
     def of(cls, kind: str, output: str, fault: FaultRecord | None) -> Self:
@@ -37,4 +40,4 @@ class Known(NamedTuple):
 
     def __str__(self) -> str:
         output, after = self.output and f" in {self.output}", self.after and f" after {self.after}"
-        return f"{self.kind}{output}{after}"
+        return f"{'sometimes ' * self.is_rare}{self.kind}{output}{after}"

@@ -7,6 +7,7 @@ from rig.cli import main
 from rig.oracle import BadInput
 from rig.qualify.judge import judge
 from rig.qualify.record import history as h
+from rig.qualify.record.folder import RunFolder
 from rig.qualify.record.history import Cell, Status
 from rig.verdict import Verdict
 from tests.report.runs import OFFSETS, ORDERS, Played, fault, run_of
@@ -236,3 +237,22 @@ def test_a_pass_does_not_speak_of_a_known_finding_that_it_never_met(verdict_on):
     result = verdict_on(RIGHT, entries=table(crash()), known=["missing"], narrowed_by=["--budget"])
     assert result.passed, result
     assert "known" not in result.reason
+
+
+@pytest.mark.parametrize(
+    ("known", "lack", "verdict"),
+    [("missing", 0, "FAIL"), ("sometimes missing", 0, "PASS"), ("sometimes missing", 1, "PASS")],
+)
+def test_only_a_rare_known_finding_need_not_show(verdict_on, known, lack, verdict):
+    result = verdict_on(RIGHT._replace(lack=lack), entries=table(crash()), known=[known])
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("cause", "verdict"), [(ERROR, "PASS"), (CRASH, "FAIL")])
+def test_a_loss_that_showed_late_is_known_by_the_fault_that_caused_it(tmp_path, cause, verdict):
+    entries = [fault(1, name=ERROR), fault(2, name=CRASH), h.Overtaken(5, 1, [], cause)]
+    known = [f"sometimes missing after {ERROR}"]
+    run_of(tmp_path, Played(entries, lack=1), entries=table(crash()), known=known)
+    trial = RunFolder.open(tmp_path).trial(1)
+    trial.record(replace(h.latest(h.Ending, trial.history()), seen_early=True))
+    assert judge(tmp_path).verdict == verdict
