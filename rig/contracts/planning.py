@@ -1,5 +1,6 @@
 """Turns the requests of a clean run into the faults that are worth trying. It touches no server."""
 
+import math
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -19,6 +20,8 @@ class CleanRun(NamedTuple):
     """Those of every resource, oldest first."""
     checkpoints: Sequence[float] = ()
     """The times at which the rig saved a checkpoint, and so changed what a restart restores."""
+    began: float = -math.inf
+    """Requests before this time count towards a fault's `nth`, but are not aimed at."""
 
 
 def hits(fault: Fault, request: Request) -> bool:

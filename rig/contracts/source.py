@@ -1,7 +1,7 @@
 """The suite for sources."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from rig.contracts import corpus
 from rig.contracts.file_calls import FileChecks
 from rig.contracts.launcher import ConnectorFailed
 from rig.contracts.outputs import plural, show, tally
+from rig.contracts.phase import Phase
 from rig.contracts.source_driver import SourceDriver, SubtaskGroup
 from rig.contracts.subjects import SourceSubject
 from rig.contracts.suite import check
@@ -50,7 +51,7 @@ class SourceContract(FileChecks):
             pytest.skip(f"{self.capabilities.name} does not claim replayable")
         return {"run": partial(self._run, source)}
 
-    def _run(self, source: SourceDriver, faults: AbstractContextManager[None]) -> None:
+    def _run(self, source: SourceDriver, faults: Phase) -> None:
         """Each run restores the one before it, so recovery is swept too."""
 
         def attempt() -> None:

@@ -3,16 +3,18 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import NoReturn, TypeAlias
 
 import pytest
 
+from rig.contracts.phase import Phase
 from rig.contracts.trial import Trial
 from rig.faults import Fault
 
-Cycle: TypeAlias = Callable[[AbstractContextManager[None]], None]
-"""Runs a connector and judges the result. Faults fall inside the context that it is given."""
+Cycle: TypeAlias = Callable[[Phase], None]
+"""Runs a connector and judges the result. Faults fall inside the phase that it is given."""
 
 
 class Sweep(ABC):
@@ -22,6 +24,8 @@ class Sweep(ABC):
         self.trial = trial
         self._fired = False
         """Whether the fault of the latest case happened."""
+        self._phase = Phase(nullcontext())
+        """That of the latest cycle."""
         self._heard = False
         self._reached: dict[str, bool] = {}
         """For each action at each step, whether any of its cases fired."""
@@ -74,17 +78,23 @@ class Sweep(ABC):
     def _injecting(self, fault: Fault) -> AbstractContextManager[None]:
         """Arm the fault, and set `_fired` at the end."""
 
+    def _is_still_due(self, fault: Fault) -> bool:
+        """Whether the step that the fault is aimed at may yet come, though its phase is over."""
+        return False
+
     def _run_clean(self, cycle: Cycle, window: AbstractContextManager[None]) -> None:
         self.trial.rerun_options = []
         with self.trial.case():
             self.trial.note("a clean run, before any fault")
-            cycle(window)
+            self._phase = Phase(window)
+            cycle(self._phase)
 
     def _try(self, phase: str, cycle: Cycle, fault: Fault) -> bool:
         self.trial.rerun_options, self._fired = [f"--rig-case={phase}/{fault}"], False
         try:
             with self.trial.case():
-                cycle(self._injecting(fault))
+                self._phase = Phase(self._injecting(fault), partial(self._is_still_due, fault))
+                cycle(self._phase)
         finally:
             self.trial.cases_run += self._fired
         return self._fired

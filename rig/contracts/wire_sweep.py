@@ -68,14 +68,15 @@ class WireSweep(Sweep):
         yield
         if obstacle := self._wire_obstacle():
             self.trial.not_run(obstacle)
-        self._clean = planning.CleanRun(self._requests(), list(self.trial.checkpoint_times))
+        checkpoints = list(self.trial.checkpoint_times)
+        self._clean = planning.CleanRun(self._requests(), checkpoints, self._phase.began)
 
     def _try_all(self, phase: str, cycle: Cycle) -> None:
         fired: dict[Fault, bool] = {}
         for action in self._actions:
             counted = [each for each in self._clean.requests if _counts(action, each)]
             clean = self._clean._replace(requests=counted)
-            wanted = filter(self._wanted, clean.requests)
+            wanted = [each for each in counted if each.time >= clean.began and self._wanted(each)]
             # A driver backs off before it retries a special error, which makes each case slow.
             sample = planning.each_site if action in SPECIAL_ERRORS else self._sample
             requests = sample([each for each in wanted if each.allows(_on_the_wire(action))])
@@ -100,12 +101,21 @@ class WireSweep(Sweep):
         except ValueError:
             return None
         names = {request.name for request in self._clean.requests}
-        known = fault.action in self._actions and re.split("[/%]", fault.target)[0] in names
+        known = fault.action in self._actions and _verb(fault) in names
         return fault if known and not fault.lead else None
+
+    def _is_still_due(self, fault: Fault) -> bool:
+        # If a like request has come, the aim is widened instead, to hit that one in its phase.
+        return all(request.name != _verb(fault) for request in self._requests())
 
     @contextmanager
     def _injecting(self, fault: Fault) -> Iterator[None]:
-        trial, action = self.trial, fault.action
+        trial, action, phase = self.trial, fault.action, self._phase
+
+        def in_reach(request: Request) -> bool:
+            # After the phase, a request with only the verb in common belongs to other work.
+            return request.time < phase.overtime_from or request.site == fault.target
+
         proxy = next(tap for tap in trial.taps if tap.resource == fault.resource)
         lengths: dict[str, float] = {
             Action.LATENCY: _STALL_SECONDS,
@@ -123,7 +133,9 @@ class WireSweep(Sweep):
         trial.note(f"aim {fault}")
         armed = arm(
             nth=fault.nth or 1,
-            when=lambda request: _counts(action, request) and planning.hits(fault, request),
+            when=lambda request: (
+                in_reach(request) and _counts(action, request) and planning.hits(fault, request)
+            ),
         )
         if action == KEEP_REFUSING:
             # A retry comes to the same site, though from another window.
@@ -139,7 +151,7 @@ class WireSweep(Sweep):
             yield
             trial.release()
         finally:
-            self._fired, self._seen = armed.fired, self._requests()
+            self._fired, self._seen = armed.fired, list(filter(in_reach, self._requests()))
             if self._fired and (hit := armed.request):
                 place = f"request {hit.number} ({hit.site})" if hit.number else str(hit)
                 trial.fault = armed.story(place)
@@ -157,6 +169,10 @@ class WireSweep(Sweep):
             armed.release(self.trial.deadline / 10)
         except TimeoutError:
             self.trial.note("it waits there for a lock")
+
+
+def _verb(fault: Fault) -> str:
+    return re.split("[/%]", fault.target)[0]
 
 
 def _counts(action: str, request: Request) -> bool:

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -18,6 +18,7 @@ from rig.contracts.histories import Explorer, History
 from rig.contracts.launcher import ConnectorFailed, Instance
 from rig.contracts.line_sweep import PageSweep
 from rig.contracts.outputs import Output
+from rig.contracts.phase import Phase
 from rig.contracts.planning import each_site, last_requests
 from rig.contracts.sink_driver import ENDINGS, SinkDriver
 from rig.contracts.subjects import SinkSubject
@@ -62,23 +63,25 @@ class WriterChecks(FileChecks):
     def _run(
         self,
         first: SinkDriver,
-        faults: AbstractContextManager[None],
+        faults: Phase,
         size: int | None = None,
         open_first: bool = False,
     ) -> None:
         sink = first.sibling()
-        if open_first:
-            sink.open()
         with faults:
+            if open_first:
+                sink.deliver([])
+                faults.begin()
             sink.deliver([self.fresh(size)] if size else self._batches(), self._after_batch)
         self._conclude(sink)
 
-    def _recover(self, first: SinkDriver, faults: AbstractContextManager[None]) -> None:
+    def _recover(self, first: SinkDriver, faults: Phase) -> None:
         sink = first.sibling()
         replay = self._crash(sink)
         with faults:
             sink.deliver([])
-        sink.deliver([replay])
+            faults.end()
+            sink.deliver([replay])
         self._conclude(sink)
 
     def _crash(self, sink: SinkDriver) -> Sequence[Any]:
@@ -173,7 +176,7 @@ class WriterChecks(FileChecks):
     def test_waits_for_a_slow_server(self, sink: SinkDriver) -> None:
         """Records are not acknowledged while the request that delivers them is still on its way."""
 
-        def run(faults: AbstractContextManager[None]) -> None:
+        def run(faults: Phase) -> None:
             writer = sink.sibling()
             with faults:
                 writer.deliver([self.fresh(2)], writer.verify)
