@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 ANYTHING = "*"
 _LONGEST = 60
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_TEMPORARY = re.compile(r"(?:(?<=tmp_)|(?<=temp_))(?=[^\W_]{6})[^\W_]+[A-Z\d][^\W_]*")
+"""A random ending, which may by chance have too few digits to look generated."""
 _WORD = re.compile(r"[^\W_]+")
 _GENERATED = re.compile(r"\d{3}|\d\D+\d+\D+\d")
 _DIGIT = re.compile(r"\d")
@@ -38,5 +40,5 @@ class Folding:
         text = text[:1000]
         for made_up, alias in self._aliases:
             text = text.replace(made_up, alias)
-        text = _WORD.sub(word, _UUID.sub(ANYTHING, text))
+        text = _WORD.sub(word, _TEMPORARY.sub(ANYTHING, _UUID.sub(ANYTHING, text)))
         return _RESERVED.sub("_", _FOLDED_RUN.sub(ANYTHING, text)[:_LONGEST])

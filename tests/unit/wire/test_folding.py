@@ -12,6 +12,8 @@ FOLD = Folding({"rig_0a1b2c": "job"}, values=["alice", "New York"])
         ("alice", "alice"),
         ("staging_20270102_8271", "staging_*"),
         ("tmp_a9f3b2c1", "tmp_*"),
+        ("tool_tmp_vUsNtQhYT", "tool_tmp_*"),
+        ("tmp_orders", "tmp_orders"),
         ("rig_0a1b2c-dlq", "job-dlq"),
         ("a,b c..d@2~", "a_b_c_.d_2_"),
     ],
