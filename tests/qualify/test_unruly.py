@@ -22,6 +22,15 @@ def test_one_that_exits_at_once_is_inconclusive_with_its_stderr(copy):
 
 
 @pytest.mark.nightly
+def test_one_that_never_starts_again_after_a_crash_in_its_start_fails(copy):
+    lead = "start~kill-after:redis.SET/lock"
+    replay = [f"{lead}~kill-after:redis.EXEC"]
+    result = copy(pipeline("unruly", "leaves-its-lock"), replay=replay, deadline=8, narrow=False)
+    assert result.verdict == "FAIL", result
+    assert [(found.kinds, found.faults) for found in result.findings] == [(["stall"], [lead])]
+
+
+@pytest.mark.nightly
 def test_one_that_writes_only_to_its_input_is_not_told_to_commit(copy):
     script = (
         "import os, redis, time; store = redis.from_url(os.environ['RIG_REDIS_URL']); "

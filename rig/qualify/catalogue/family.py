@@ -178,6 +178,7 @@ class Family:
 
     def trigger(self) -> None:
         self.at, self.triggered = self.trial.folder.now(), True
+        self.trial.subject.was_struck = True
         self.trial.subject.mark(f"The fault {self.fault} strikes.")
 
     def last_for(self, seconds: float) -> None:

@@ -116,7 +116,8 @@ class Pipeline(Subject):
         )
         if self.check.read_error:
             self.describe_stall()
-        if not begun():
+        # After a fault, silence is a stall, which the trial goes on to establish.
+        if not (begun() or self.was_struck):
             self.check_servers()
             waited = int(time.monotonic() - self.started_at)
             text = f"No output came in {waited:g} s."

@@ -63,6 +63,8 @@ class Trial:
         self.chance = random.Random(f"{folder.setup.seed}/{folder.number}")
         self._orders = orders
         self._fired: deque[str] = deque(maxlen=_FAULTS_REMEMBERED)
+        self._chain: list[Family] = []
+        """The faults that are being injected, and are not yet recorded."""
         self._records = 0
         self._lost: set[bytes] = set()
         self._bypassed_after: dict[bytes, str] = {}
@@ -135,7 +137,7 @@ class Trial:
         fault, subject = assignment.fault, self.subject
         self.limits = assignment.limits or self.limits
         self.folder.phase(f"injecting {fault}")
-        chain: list[Family] = []
+        chain = self._chain = []
         for link, period in zip_longest(fault.chain, assignment.periods):
             chain.append(family_of(link)(self, link, chain[-1] if chain else None, period))
         subject.set_lead(lambda: next((str(f.fault) for f in chain[::-1] if f.triggered), ""))
@@ -144,7 +146,7 @@ class Trial:
         finally:
             for injection in chain:
                 injection.cancel()
-            records = self._record(chain)
+            records, self._chain = self._record(chain), []
         began = self.wait.now()
         caught_up = self.await_progress(f"the recovery from {fault}", subject.catch_up())
         if records and (last := records[-1]).fired:
@@ -335,10 +337,12 @@ class Trial:
 
     def _stall(self, seconds: float) -> Stall:
         self.subject.check_servers()
-        when = f"after {self._fired[-1]}" if self._fired else "before any fault"
+        leads = [str(link.fault) for link in self._chain if link.fired and not link.opens_job]
+        fired = [*self._fired, *leads[-1:]]
+        when = f"after {fired[-1]}" if fired else "before any fault"
         doing, hint = self.subject.describe_stall()
         text = f"It did not catch up {when}: it made no progress for {seconds:g} s. {doing}"
-        return Stall(self.folder.now(), text.strip(), hint, list(self._fired), recovered=False)
+        return Stall(self.folder.now(), text.strip(), hint, fired, recovered=False)
 
     def _has_defect(self) -> bool:
         return self.subject.broken or bool(self._lost)

@@ -36,6 +36,8 @@ class Subject(ABC):
     """By the name of their resource."""
     broken = False
     """Whether the output has shown a defect, so that more faults would only blur its cause."""
+    was_struck = False
+    """Whether any fault has struck it."""
 
     @abstractmethod
     def start(self) -> None:
@@ -43,7 +45,7 @@ class Subject(ABC):
 
     @abstractmethod
     def await_first_output(self) -> None:
-        """Raises Stop if none comes."""
+        """Raises Stop if none comes, unless a fault may be why."""
 
     @abstractmethod
     def tend(self) -> None:

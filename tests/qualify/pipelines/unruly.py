@@ -17,6 +17,15 @@ def copy(store=None):
     atomic(store or stores.connect("redis"), logic.copy)
 
 
+def leaves_its_lock():
+    """Like a tool for migrations, it holds a lock while it starts, and a crash leaves that."""
+    store = stores.connect("redis")
+    if not store.client.set("lock", 1, nx=True):
+        sys.exit("The lock is taken.")
+    store.client.delete("lock")
+    copy(store)
+
+
 def remembering():
     """A store that keeps its last row, and the time at which it was written."""
     store = stores.connect("redis")
