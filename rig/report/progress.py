@@ -10,7 +10,15 @@ from rich.text import Text
 
 from rig.oracle import printable
 from rig.qualify.record.folder import Listener
-from rig.qualify.record.history import Entry, FaultRecord, Overtaken, Phase, Sample, Stall
+from rig.qualify.record.history import (
+    CasesLeft,
+    Entry,
+    FaultRecord,
+    Overtaken,
+    Phase,
+    Sample,
+    Stall,
+)
 from rig.report.tally import span
 
 _PLAIN_SECONDS = 30
@@ -24,13 +32,13 @@ class _Progress:
         self._phase = "starting"
         self._samples: dict[int, Sample] = {}
         self._last_fault: dict[int, int] = {}
-        self._fired = 0
+        self._fired = self._cases_left = 0
         self._now = self._printed_at = 0.0
 
     def hear(self, entry: Entry, trial: int = 0) -> None:
         match entry:
             case Phase() if not trial:
-                self._phase = entry.name
+                self._phase, self._cases_left = entry.name, 0
                 if not self._console.is_terminal:
                     self._print(entry.at, entry.name)
             case Sample():
@@ -50,6 +58,8 @@ class _Progress:
                 examples = ", ".join(entry.examples)
                 line = f"{entry.count:,} rows are late, and may be lost: {examples}"
                 self._print(entry.at, line, trial, "yellow")
+            case CasesLeft():
+                self._cases_left = entry.count
             case Stall():
                 self._print(entry.at, entry.text, trial, "yellow")
             case _:
@@ -60,7 +70,8 @@ class _Progress:
     def _status(self) -> str:
         fired, samples = self._fired, self._samples.values()
         rows = f"{sum(s.fed for s in samples):,} in, {sum(s.committed for s in samples):,} out"
-        return f"{self._phase}: {rows}, {fired} fault{'' if fired == 1 else 's'} fired"
+        left = f", {self._cases_left:,} of its cases to go" if self._cases_left else ""
+        return f"{self._phase}: {rows}, {fired} fault{'' if fired == 1 else 's'} fired{left}"
 
     def _print(self, at: float, line: str, trial: int = 0, style: str = "") -> None:
         where = f"{at:7.1f} s  " + (f"trial {trial}  " if trial else "")

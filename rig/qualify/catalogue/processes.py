@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _MOST_LATE_KILLS = 8
 
+_NEEDS_A_WORKLOAD = "it needs a --workload that is read from Kafka"
+
 
 class AtProcess(Family):
     def choose_victim(self) -> "Instance":
@@ -130,12 +132,12 @@ class IdlePartition(AtProcess):
         if sites.layout.has_idle_partition:
             yield from super().cases(sites)
         else:
-            yield Case(Key(cls.name, ""), why_not="it needs a workload in several partitions")
+            yield Case(Key(cls.name, ""), why_not=_NEEDS_A_WORKLOAD)
 
     def strike(self) -> str:
         pipeline, seconds = self.pipeline, self.pipeline.spec.watch
         if not pipeline.job.idle_stretch:
-            raise NotApplicable("it needs a workload in several partitions")
+            raise NotApplicable(_NEEDS_A_WORKLOAD)
         with pipeline.inflow.idling(seconds):
             self.wait.rest("a partition's silence", seconds)
             self.expose()

@@ -23,6 +23,7 @@ from rig.qualify.explore.plan import Scope, opens_job, repeats, servers, urgency
 from rig.qualify.explore.runner import Director, Runner, Running
 from rig.qualify.judge.trial import TrialResult
 from rig.qualify.record.history import (
+    CasesLeft,
     Coverage,
     Entry,
     FaultRecord,
@@ -234,7 +235,9 @@ class Explorer(Director):
         if self._open is None or (self._has_new_sites and is_due):
             self._open = sorted(self._ledger.open_cases(), key=lambda found: urgency(*found))
             self._planned_at, self._has_new_sites = self._now(), False
-            return self._open_cases()
+            cases = self._open_cases()
+            if listener := self._runner.folder.listener:
+                listener(CasesLeft(len(cases)), 0)
         return cases
 
     def _free_cases(self) -> list[tuple[Case, Fault]]:

@@ -57,8 +57,10 @@ def _inputs(name: str, source: InputSpec, seen: Sightings) -> Iterator[str]:
         yield f"partition_by = {toml_value(source.partition_by)}"
     else:
         yield '# partition_by = "customer"  # Keeps only that column\'s rows in order, as is usual.'
-    if others := seen.inputs[1:]:
-        yield f"# It also asked for {', '.join(map(str, others))}. Each input needs a table."
+    written = {*seen.outputs, *seen.bookkeeping, *seen.varying}
+    if others := [place for place in seen.inputs[1:] if place not in written]:
+        yield f"# It also asked for {', '.join(map(str, others))}."
+        yield f"# If one of those is an input too, give it another [[{name}.input]]."
 
 
 def _outputs(name: str, spec: Spec, table: str | None, seen: Sightings) -> Iterator[str]:

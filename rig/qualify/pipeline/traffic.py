@@ -165,7 +165,13 @@ class Traffic:
         with self._lock:
             steps = list(self._steps)
         before = _first_few(step for step in reversed(steps) if step.at <= at)
-        return [*reversed(before), *_first_few((step for step in steps if step.at > at), 2)]
+        after = [step for step in steps if step.at > at]
+        shown = _first_few(after, 2)
+        # A start-up can fill those, and hide what it did with the input that it was given again.
+        rest = after[after.index(shown[-1]) + 1 :] if shown else []
+        if not any(step.lasting for step in shown):
+            shown += _first_few(step for step in rest if step.lasting)
+        return [*reversed(before), *shown]
 
     def _lead_for(self, place: str | Window, now: float, process: _Process) -> str:
         if lead := self.lead:

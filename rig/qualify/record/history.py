@@ -261,6 +261,12 @@ class Versions(_Entry, frozen=True):
     of: dict[str, str]
 
 
+class CasesLeft(_Entry, frozen=True):
+    """How much of the plan is still to do. It is shown as progress, and is not stored."""
+
+    count: int
+
+
 class Purpose(StrEnum):
     VERDICT = "verdict"
     BASELINE = "baseline"
@@ -365,6 +371,7 @@ Entry: TypeAlias = (
     | TrialStarted
     | Cancelled
     | Discarded
+    | CasesLeft
     | Coverage
     | Replay
     | EarlierJob
