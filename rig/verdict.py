@@ -14,7 +14,7 @@ class Verdict(StrEnum):
         return {"PASS": 0, "FAIL": 1, "INCONCLUSIVE": 3}[self]
 
     @classmethod
-    def merge(cls, verdicts: Iterable["Verdict"]) -> "Verdict":
+    def merge(cls, verdicts: Iterable[Verdict]) -> Verdict:
         """A failure stands whatever else is in doubt. No verdict at all is no pass."""
         found = set(verdicts)
         if cls.FAIL in found:

@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-_T = TypeVar("_T")
 
 
-def wait_for(condition: Callable[[], _T | None], what: str, timeout: float) -> _T:
+def wait_for[T](condition: Callable[[], T | None], what: str, timeout: float) -> T:
     """Return the first result of `condition` that is true."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):

@@ -15,7 +15,7 @@ from rig.servers.install import fetch_conda
 pytestmark = pytest.mark.nightly
 
 CHECKOUT = Path(__file__).parents[1]
-OLDEST, NEWEST = "3.11", "3.14"
+VERSION = (CHECKOUT / ".python-version").read_text().strip()
 NOBODY = 65534
 ONE_CHECK_OF_EACH_SINK = "acknowledged_records_survive"
 
@@ -28,9 +28,8 @@ def machine():
         yield Path(folder)
 
 
-@pytest.mark.parametrize("version", [OLDEST, NEWEST])
-def test_the_suites_and_the_demo_run(machine, version):
-    asyncio.run(fetch_conda([f"python={version}"], machine / "python"))
+def test_the_suites_and_the_demo_run(machine):
+    asyncio.run(fetch_conda([f"python={VERSION}"], machine / "python"))
     home = machine / "home of Zoë"
     clone = home / "stream rig"
     subprocess.run(["git", "clone", "--quiet", CHECKOUT, clone], check=True)
@@ -52,7 +51,7 @@ def test_the_suites_and_the_demo_run(machine, version):
     suites = run("./run-all-live.sh", *live, "--require-live", "-k", ONE_CHECK_OF_EACH_SINK)
     assert suites.returncode == 0, suites.stdout
     assert suites.stdout.count("(process)") == 7
-    assert run(".venv/bin/python", "--version").stdout.startswith(f"Python {version}.")
+    assert run(".venv/bin/python", "--version").stdout.startswith(f"Python {VERSION}.")
 
     qualify = [".venv/bin/rig", "qualify", *live, "--workload", "copy", "--to", "postgres"]
     demo = run(*qualify, "--", ".venv/bin/python", "examples/consumer/wrong.py")

@@ -22,7 +22,7 @@ class FolderInput(QueuedInput):
     linger = 0.3
     largest_batch = 200
 
-    def __init__(self, namespace: "Namespace", feeding: Feeding) -> None:
+    def __init__(self, namespace: Namespace, feeding: Feeding) -> None:
         super().__init__(namespace, feeding)
         self.name = self.name.rstrip("/")
         self.file_numbers = itertools.count()

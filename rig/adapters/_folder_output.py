@@ -28,7 +28,7 @@ class FolderOutput(BaseOutput):
     """Whether a reader can meet a file that is still being written."""
     unfinished_suffixes: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, namespace: "Namespace", shape: Shape) -> None:
+    def __init__(self, namespace: Namespace, shape: Shape) -> None:
         super().__init__(namespace, shape)
         self.name = self.name.rstrip("/")
         self._rows: dict[Hashable, Sequence[Row]] = {}

@@ -95,7 +95,7 @@ class BaseInput(ABC):
     trouble = ""
     """Why it cannot deliver its messages just now."""
 
-    def __init__(self, namespace: "Namespace", feeding: Feeding) -> None:
+    def __init__(self, namespace: Namespace, feeding: Feeding) -> None:
         self.namespace, self.feeding = namespace, feeding
         self.name = feeding.shape.name or self.name
 
@@ -130,7 +130,7 @@ class BaseInput(ABC):
         """Commit nothing meanwhile, if a crash of the server would leave the outcome unknown."""
         return nullcontext()
 
-    def end_sessions(self, members: Collection["Member"]) -> list["Member"]:
+    def end_sessions(self, members: Collection[Member]) -> list[Member]:
         """Do at once what the store would do when these readers' sessions time out.
 
         Return those that the store says it has removed.

@@ -5,16 +5,15 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from itertools import islice
-from typing import TypeAlias
 
 import msgspec
 
 from rig.adapters._polling import BATCH_RECORDS, InputLost, PollingSource
 from rig.connector import Record
 
-Batches: TypeAlias = Generator[tuple[list[Record], int], None, None]
+type Batches = Generator[tuple[list[Record], int]]
 """Records, each batch with the offset that follows it."""
-Offsets: TypeAlias = dict[str, int]
+type Offsets = dict[str, int]
 
 
 def to_json_lines(records: Sequence[Record]) -> bytes:
@@ -74,7 +73,7 @@ class ObjectSource(PollingSource):
     def _owns(self, name: str) -> bool:
         return self.context.owns(zlib.crc32(name.encode()))
 
-    def _unread(self, offsets: Offsets) -> Generator[tuple[list[Record], Offsets], None, None]:
+    def _unread(self, offsets: Offsets) -> Generator[tuple[list[Record], Offsets]]:
         for name, size in sorted(self.sizes().items()):
             start = offsets.get(name, 0)
             if size < start:

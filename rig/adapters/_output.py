@@ -43,12 +43,12 @@ class Shape:
     query: str | None = None
     """For a store with tables, a query whose rows are read in place of a table's."""
     ordered: bool = False
-    decode: Callable[[bytes], Sequence["Row"]] | None = None
+    decode: Callable[[bytes], Sequence[Row]] | None = None
     """Gives the rows in a message or a file, if they are in a format of the user's own."""
     catalog: Mapping[str, str] | None = None
     """The properties of the catalog that an Iceberg table is in."""
 
-    def rows_in(self, message: bytes) -> Sequence["Row"]:
+    def rows_in(self, message: bytes) -> Sequence[Row]:
         return self.decode(message) if self.decode else [message]
 
     def typed(self, name: str, text: bytes) -> object:
@@ -110,12 +110,12 @@ class BaseOutput(ABC):
     provisional = False
     """Whether `read` may show rows that are not committed, so that it is no fault if they go."""
 
-    def __init__(self, namespace: "Namespace", shape: Shape) -> None:
+    def __init__(self, namespace: Namespace, shape: Shape) -> None:
         self.namespace, self.shape = namespace, shape
         self.name = shape.name or self.name
 
     @classmethod
-    def places(cls, namespace: "Namespace") -> Iterable[str]:
+    def places(cls, namespace: Namespace) -> Iterable[str]:
         """The name of everything in a namespace that could be an output."""
         return ()
 
@@ -129,14 +129,14 @@ class BaseOutput(ABC):
             self.create()
 
     @abstractmethod
-    def read(self) -> Sequence["Row"]:
+    def read(self) -> Sequence[Row]:
         """Return every row that is visible now. After an error, the next call tries afresh."""
 
-    def read_to_end(self, timeout: float) -> Sequence["Row"]:
+    def read_to_end(self, timeout: float) -> Sequence[Row]:
         """As `read`, once the pipeline is gone, but waiting for whatever is still undecided."""
         return self.read()
 
-    def stream(self, timeout: float | None) -> Iterable["Row"]:
+    def stream(self, timeout: float | None) -> Iterable[Row]:
         """As `read`, or as `read_to_end` with a timeout, for more rows than memory should hold."""
         return self.read() if timeout is None else self.read_to_end(timeout)
 

@@ -51,7 +51,7 @@ class QueuedInput(BaseInput):
     """For how many seconds messages gather before they are written together."""
     largest_batch: ClassVar[int] = 5000
 
-    def __init__(self, namespace: "Namespace", feeding: Feeding) -> None:
+    def __init__(self, namespace: Namespace, feeding: Feeding) -> None:
         super().__init__(namespace, feeding)
         self.fresh_at = 0.0
         self.closed = Event()

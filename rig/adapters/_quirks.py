@@ -13,11 +13,11 @@ class BaseQuirks:
     confuses_late_requests = False
     """Whether the protocol itself lets a late request harm a sender that is still alive."""
 
-    def spares(self, request: "Request", action: str) -> bool:
+    def spares(self, request: Request, action: str) -> bool:
         """Whether to plan no such fault, although the proxy could make one."""
         return False
 
-    def explain_stall(self, requests: Sequence["Request"]) -> str:
+    def explain_stall(self, requests: Sequence[Request]) -> str:
         """A hint, if the last requests of a stalled client look like a known bug."""
         return ""
 

@@ -7,11 +7,11 @@ import secrets
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeAlias
+from typing import Any
 
 from rig.connector import Capabilities, CommittingSink, Context, Guarantee, Record
 
-Handle: TypeAlias = dict[str, Any]
+type Handle = dict[str, Any]
 """A stage's `name`, and whatever else its store needs in order to commit it."""
 
 

@@ -47,11 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_result_options(parser)
 
 
-def add_option(add: Callable[..., object], option: "Field[Any]") -> None:
+def add_option(add: Callable[..., object], option: Field[Any]) -> None:
     add(flag_of(option), dest=option.name, default=argparse.SUPPRESS, **_how_to_read(option))
 
 
-def _how_to_read(option: "Field[Any]") -> dict[str, Any]:
+def _how_to_read(option: Field[Any]) -> dict[str, Any]:
     form, text, default = option.metadata["form"], option.metadata["text"], option.default
     if not form:
         return {"action": "store_false" if default else "store_true", "help": text}

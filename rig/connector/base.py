@@ -5,9 +5,9 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
-Json: TypeAlias = Any
+type Json = Any
 """A value that `json.dumps` accepts."""
 
 

@@ -1,7 +1,7 @@
 """The checks for a sink or a source that keeps local files beside its server."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import pytest
 
@@ -13,7 +13,7 @@ from rig.contracts.wire_sweep import KEEP_REFUSING, TORN_WRITE
 from rig.faults.disk import Disk
 
 _KNOWLEDGE = pytest.StashKey[dict[object, Knowledge]]()
-_Sweeper: TypeAlias = Callable[[dict[str, Cycle], Sequence[str]], None]
+type _Sweeper = Callable[[dict[str, Cycle], Sequence[str]], None]
 
 
 class FileChecks(AimedChecks):

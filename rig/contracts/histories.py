@@ -24,7 +24,7 @@ _CHANGES = st.lists(st.tuples(st.integers(0, 2), st.booleans()), min_size=1, max
 class History(RuleBasedStateMachine):
     """Each step is one line of a check, which is both run and kept for the report."""
 
-    def __init__(self, contract: Any, sink: Any, explorer: "Explorer") -> None:
+    def __init__(self, contract: Any, sink: Any, explorer: Explorer) -> None:
         super().__init__()
         self.sink, self._explorer = sink, explorer
         self._names = {"self": contract, "sink": sink}

@@ -48,7 +48,7 @@ class Launcher:
 
     def launch(
         self, create: Callable[[], object], traced: bool = False, kill_at: Line | None = None
-    ) -> "Instance":
+    ) -> Instance:
         order = {
             "create": _pickled(create),
             "traced": traced,
@@ -107,7 +107,7 @@ class Instance:
     def receive(self, method: str) -> Any:
         try:
             reply = self._channel.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.died = True
             self.kill()
             how = "was killed" if self.status == -signal.SIGKILL else f"ended ({self.status})"

@@ -92,7 +92,7 @@ class Matrix:
         table = [["connector", *suites]]
         table += [[name, *(row.get(suite, "-") for suite in suites)] for name, row in rows.items()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in table]
         cases = _count_cases([check for cell in self.cells for check in cell.checks.values()])
         return [*lines, f"sweeps: {cases}"] if cases else lines
 

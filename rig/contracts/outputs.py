@@ -29,7 +29,7 @@ class Item(tuple[Hashable, ...]):
     record: Any
 
     @classmethod
-    def of(cls, record: Any) -> "Item":
+    def of(cls, record: Any) -> Item:
         if isinstance(record, Record) and type(record.key) is type(record.value) is str:
             item = cls((record.key, record.value))
         else:

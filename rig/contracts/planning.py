@@ -4,14 +4,13 @@ import math
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 from rig.faults import Fault
 from rig.faults.wire import Action, Request
 
-Sample: TypeAlias = Callable[[Sequence[Request]], list[Request]]
+type Sample = Callable[[Sequence[Request]], list[Request]]
 """Chooses the requests to aim at, out of those that a fault applies to."""
-_T = TypeVar("_T")
 _FIRST_FEW = 8
 
 
@@ -76,8 +75,8 @@ def last_requests(requests: Sequence[Request]) -> list[Request]:
     return [*others[-1:], *requests[-1:]]
 
 
-def first_and_last(steps: Iterable[_T], kind: Callable[[_T], object], first: int) -> list[_T]:
-    by_kind: dict[object, list[_T]] = {}
+def first_and_last[T](steps: Iterable[T], kind: Callable[[T], object], first: int) -> list[T]:
+    by_kind: dict[object, list[T]] = {}
     for step in steps:
         by_kind.setdefault(kind(step), []).append(step)
     return [step for alike in by_kind.values() for step in alike[:first] + alike[first:][-1:]]

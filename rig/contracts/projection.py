@@ -161,7 +161,7 @@ class ReplaySourceContract(_JournalChecks):
         ours = {entry.id for entry in (*want, *absent)}
         if (ids := [entry.id for entry in got if entry.id in ours]) != [e.id for e in want]:
             wanted = [entry.id for entry in want]
-            same = sum(takewhile(bool, map(eq, ids, wanted)))
+            same = sum(takewhile(bool, map(eq, ids, wanted, strict=False)))
             raise Violation(
                 f"replay gave {len(ids)} of these entries, and {len(want)} are due; after the "
                 f"first {same} came [{show(ids[same:])}] in place of [{show(wanted[same:])}]"

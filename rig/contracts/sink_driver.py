@@ -258,7 +258,7 @@ class CommittingDriver(SinkDriver):
         self._staged.pop(number, None)
         self.saved.pop(number, None)
 
-    def inherit(self, predecessors: Sequence["CommittingDriver"]) -> None:
+    def inherit(self, predecessors: Sequence[CommittingDriver]) -> None:
         """Take over the handles of the subtasks that fall to this one at its parallelism."""
         for old in predecessors:
             if self.context.owns(old.context.subtask):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import pytest
 
@@ -20,7 +20,6 @@ from rig.contracts.sweep import Cycle
 from rig.contracts.trial import PATIENCE, Violation
 from rig.faults.wire import Request
 
-_Hook = TypeVar("_Hook", bound=Callable[..., Any])
 _OVERSIZED = 3 << 20
 _CUTS_AT_EACH_END = 8
 _PAGE_OF_MALFORMED = 210
@@ -89,7 +88,7 @@ class SourceContract(FileChecks):
         source.subject.write(backlog)
         source.open()
 
-    def _hook(self, hook: _Hook | None, name: str) -> _Hook:
+    def _hook[Hook: Callable[..., Any]](self, hook: Hook | None, name: str) -> Hook:
         if hook is None:
             pytest.skip(f"the subject has no `{name}`")
         return hook

@@ -6,7 +6,7 @@ import os
 import shlex
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import pytest
 
@@ -16,8 +16,6 @@ from rig.contracts.launcher import ConnectorFailed
 from rig.contracts.matrix import CASE_COUNTS
 from rig.contracts.trial import Trial, Violation
 
-_Check = TypeVar("_Check", bound=Callable[..., None])
-_Subject = TypeVar("_Subject")
 _MOST_STEPS = 40
 
 
@@ -25,15 +23,15 @@ class ContractBroken(pytest.fail.Exception):  # type: ignore[name-defined,misc]
     """A check's verdict, as opposed to trouble in a fixture or in the rig."""
 
 
-def check(*needs: str, basic: bool = False) -> Callable[[_Check], _Check]:
+def check[Check: Callable[..., None]](*needs: str, basic: bool = False) -> Callable[[Check], Check]:
     """Make a method a check. Its docstring is the promise, and `needs` are fields of the claim.
 
     A basic check uses a few plain records and crashes only between calls.
     """
 
-    def decorate(method: _Check) -> _Check:
+    def decorate(method: Check) -> Check:
         @functools.wraps(method)
-        def run(self: "Contract", *arguments: object, **fixtures: object) -> None:
+        def run(self: Contract, *arguments: object, **fixtures: object) -> None:
             try:
                 return method(self, *arguments, **fixtures)
             except self._verdicts as problem:
@@ -45,7 +43,7 @@ def check(*needs: str, basic: bool = False) -> Callable[[_Check], _Check]:
             raise ContractBroken(story, pytrace=False)
 
         vars(run).update(needs=needs, basic=basic)
-        return cast(_Check, run)
+        return cast(Check, run)
 
     return decorate
 
@@ -105,7 +103,7 @@ class Contract:
         if not self._takes_any_record():
             pytest.skip("the class has records of its own, and this check must choose the text")
 
-    def _expect_subject(self, subject: object, kind: type[_Subject]) -> _Subject:
+    def _expect_subject[Subject](self, subject: object, kind: type[Subject]) -> Subject:
         if not isinstance(subject, kind):
             raise TypeError(
                 f"The subject fixture of {type(self).__name__} must return a "

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 import pytest
 
@@ -13,7 +13,7 @@ from rig.contracts.phase import Phase
 from rig.contracts.trial import Trial
 from rig.faults import Fault
 
-Cycle: TypeAlias = Callable[[Phase], None]
+type Cycle = Callable[[Phase], None]
 """Runs a connector and judges the result. Faults fall inside the phase that it is given."""
 
 

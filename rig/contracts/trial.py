@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import pytest
 
@@ -24,7 +24,6 @@ NAMESPACES = pytest.StashKey[list[Namespace]]()
 SEQUENCE = pytest.StashKey[wire_sequence.Sequence]()
 """Orders the requests that pass through all the proxies of a test."""
 _LAUNCHER = pytest.StashKey[Launcher]()
-_T = TypeVar("_T")
 PATIENCE = 0.75
 """The seconds after which a call is taken to be waiting for something that the rig holds."""
 _LEAST_RESTARTS = 3
@@ -158,7 +157,7 @@ class Trial:
         if release:
             release()
 
-    def restart_until_done(self, attempt: Callable[[], _T], clean_up: Callable[[], object]) -> _T:
+    def restart_until_done[T](self, attempt: Callable[[], T], clean_up: Callable[[], object]) -> T:
         """Restart after each loud failure, as an engine would, until `attempt` gets through."""
         give_up = time.monotonic() + self.deadline / 6
         for failures in count(1):
@@ -176,7 +175,7 @@ class Trial:
                     time.sleep(min(0.01 * 2**failures, 1))  # A dead attempt's lease may run out.
         raise AssertionError("unreachable")
 
-    def eventually(self, problem: Callable[[], _T], within: float) -> _T:
+    def eventually[T](self, problem: Callable[[], T], within: float) -> T:
         """Look until there is no problem or the time is up, and return the last sight."""
         deadline = time.monotonic() + within
         while (seen := problem()) and time.monotonic() < deadline:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 from rig.connector import CommittingSink, Sink, Source
 from rig.engine.functions import (
@@ -16,8 +16,7 @@ from rig.engine.operators import CoOperator, FlatMap, KeySelector, Map, Operator
 from rig.engine.sources import EventTime
 from rig.engine.window import TumblingWindow
 
-_T = TypeVar("_T")
-Template: TypeAlias = _T | Callable[[], _T]
+type Template[T] = T | Callable[[], T]
 """A factory, or an instance, which is deep-copied wherever more than one is needed."""
 
 _KINDS: dict[str, tuple[type, ...]] = {
@@ -70,13 +69,13 @@ class Dag:
         name: str | None = None,
         splits: int = 1,
         event_time: EventTime | None = None,
-    ) -> "Stream":
+    ) -> Stream:
         """Add a source. `splits` instances share its input, and are dealt out among subtasks."""
         if splits < 1:
             raise ValueError(f"A source needs at least one split, not {splits}.")
         return self.add(Node(name or "", "source", source, (), splits, event_time))
 
-    def add(self, node: Node) -> "Stream":
+    def add(self, node: Node) -> Stream:
         name = node.name or f"{node.kind}-{len(self.nodes)}"
         if name in self.nodes:
             raise ValueError(f"Two nodes are called {name!r}; give one of them another name.")
@@ -90,18 +89,18 @@ class Stream:
     edges: tuple[Edge, ...]
     key: KeySelector | None = None
 
-    def apply(self, operator: Template[Operator], *, name: str | None = None) -> "Stream":
+    def apply(self, operator: Template[Operator], *, name: str | None = None) -> Stream:
         return self.dag.add(Node(name or "", "operator", operator, self._inputs()))
 
-    def map(self, function: Callable[[Any], Any], *, name: str | None = None) -> "Stream":
+    def map(self, function: Callable[[Any], Any], *, name: str | None = None) -> Stream:
         return self.apply(Map(function), name=name)
 
     def flat_map(
         self, function: Callable[[Any], Iterable[Any]], *, name: str | None = None
-    ) -> "Stream":
+    ) -> Stream:
         return self.apply(FlatMap(function), name=name)
 
-    def process(self, function: ProcessFunction, *, name: str | None = None) -> "Stream":
+    def process(self, function: ProcessFunction, *, name: str | None = None) -> Stream:
         return self.apply(ProcessOperator(function, self.key), name=name)
 
     def window(
@@ -112,35 +111,35 @@ class Stream:
         *,
         name: str | None = None,
         **options: Any,
-    ) -> "Stream":
+    ) -> Stream:
         """Apply a `TumblingWindow`, which takes the `options`."""
         if self.key is None:
             raise ValueError("Windows are kept by key, so call key_by() first.")
         return self.apply(TumblingWindow(size, self.key, initial, add, **options), name=name)
 
-    def key_by(self, key: KeySelector) -> "Stream":
+    def key_by(self, key: KeySelector) -> Stream:
         """Send records with equal keys to the same subtask of the next node."""
         return replace(self, key=key)
 
-    def side_output(self, tag: str) -> "Stream":
+    def side_output(self, tag: str) -> Stream:
         return Stream(self.dag, tuple(replace(edge, tag=tag) for edge in self.edges))
 
-    def split(self, branch: Callable[[Any], str], *branches: str) -> list["Stream"]:
+    def split(self, branch: Callable[[Any], str], *branches: str) -> list[Stream]:
         """Return a stream for each of `branches`. `branch` names the one that a record takes."""
         router = self.apply(Split(branch))
         return [router.side_output(tag) for tag in branches]
 
-    def union(self, *others: "Stream") -> "Stream":
+    def union(self, *others: Stream) -> Stream:
         streams = [self, *map(self._sibling, others)]
         return Stream(self.dag, tuple(edge for stream in streams for edge in stream.edges))
 
     def connect(
         self,
-        right: "Stream",
+        right: Stream,
         operator: CoProcessFunction | Template[CoOperator],
         *,
         name: str | None = None,
-    ) -> "Stream":
+    ) -> Stream:
         """Feed this stream to the left input of a two-input operator, and `right` to the other."""
         if isinstance(operator, CoProcessFunction):
             operator = CoProcessOperator(operator, self.key, right.key)
@@ -153,7 +152,7 @@ class Stream:
     def _inputs(self, side: int = 0) -> tuple[Edge, ...]:
         return tuple(replace(edge, key=self.key, input=side) for edge in self.edges)
 
-    def _sibling(self, other: "Stream") -> "Stream":
+    def _sibling(self, other: Stream) -> Stream:
         if other.dag is not self.dag:
             raise ValueError("These streams belong to different jobs; build both on one Dag.")
         return other

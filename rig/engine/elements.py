@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 START_OF_TIME = -(2**63)
 END_OF_TIME = 2**63 - 1
@@ -23,7 +23,7 @@ class Batch:
     timestamps: list[int | None]
 
     @classmethod
-    def of(cls, values: Iterable[Any], timestamp: int | None = None) -> "Batch":
+    def of(cls, values: Iterable[Any], timestamp: int | None = None) -> Batch:
         column = list(values)
         return cls(column, [timestamp] * len(column))
 
@@ -51,8 +51,8 @@ class Barrier:
     terminal: bool = False
 
 
-Control: TypeAlias = Watermark | Idle | Barrier
-Element: TypeAlias = Batch | Control
+type Control = Watermark | Idle | Barrier
+type Element = Batch | Control
 
 
 class Emitter:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from rig.engine.elements import Barrier, Batch, Element, Emitter, Watermark
 from rig.engine.runtime import Runtime
 from rig.engine.state import Timer
 
-KeySelector: TypeAlias = Callable[[Any], Any]
+type KeySelector = Callable[[Any], Any]
 
 
 class Operator:

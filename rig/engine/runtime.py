@@ -52,7 +52,7 @@ class Runtime:
         self.processing_timers = Timers()
         self.metrics: Counter[str] = Counter()
 
-    def value_state(self, slot: str) -> "ValueState":
+    def value_state(self, slot: str) -> ValueState:
         return ValueState(self, self.slots[slot])
 
     def register_event_timer(self, timestamp: int) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from rig.connector import Committer, CommittingSink, Context, Json, Sink
 from rig.engine.alignment import Watermarks
 from rig.engine.elements import Barrier, Batch, Element
 from rig.engine.tasks import InputTask
 
-Reach: TypeAlias = Callable[..., None]
+type Reach = Callable[..., None]
 """Told the name of each step at which a fault can be aimed, and the details as keywords."""
 
 

@@ -5,11 +5,11 @@ import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 KEY_GROUPS = 128
 
-Groups: TypeAlias = dict[int, bytes]
+type Groups = dict[int, bytes]
 """One slot's entries, serialised, by key group."""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from rig.connector import CommittingSink, Context
 from rig.engine.dag import Dag, Node
@@ -18,9 +18,7 @@ from rig.engine.sources import SourceTask
 from rig.engine.state import key_group, owner
 from rig.engine.tasks import InputTask, OperatorTask, Task
 
-_TaskType = TypeVar("_TaskType", bound=Task)
-
-Snapshot: TypeAlias = dict[str, Any]
+type Snapshot = dict[str, Any]
 """What each of a subtask's tasks saved, by node."""
 
 
@@ -131,7 +129,7 @@ class Subtask:
             name = self._opened.pop()
             self._guard(name, self.tasks[name].close)
 
-    def running(self, kind: type[_TaskType]) -> Iterator[tuple[str, _TaskType]]:
+    def running[TaskType: Task](self, kind: type[TaskType]) -> Iterator[tuple[str, TaskType]]:
         for name, task in reversed(self.tasks.items()):
             if isinstance(task, kind) and name not in self._failed:
                 yield name, task

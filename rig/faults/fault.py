@@ -58,7 +58,7 @@ class Fault:
     _: KW_ONLY
     after: str = ""
     """The site that must have come before the target. The two make a window."""
-    lead: "Fault | None" = None
+    lead: Fault | None = None
     """The fault that must strike first, to bring the target about."""
     id: str = field(default_factory=lambda: secrets.token_hex(4), compare=False, repr=False)
     """Tells equal faults apart in the engine's journal."""
@@ -89,7 +89,7 @@ class Fault:
         return fault
 
     @property
-    def chain(self) -> list["Fault"]:
+    def chain(self) -> list[Fault]:
         """Its lead-ins in the order in which they strike, and then itself."""
         return [*(self.lead.chain if self.lead else ()), self]
 
@@ -98,7 +98,7 @@ class Fault:
         """The resource that the target is, or belongs to."""
         return self.target.partition(".")[0]
 
-    def led_by(self, lead: "Fault | None") -> Self:
+    def led_by(self, lead: Fault | None) -> Self:
         return replace(self, lead=lead)
 
     def __str__(self) -> str:

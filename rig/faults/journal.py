@@ -4,13 +4,13 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from rig.waiting import wait_for
 
 _START = b'{"kind": '
 
-Event: TypeAlias = dict[str, Any]
+type Event = dict[str, Any]
 """Has `kind`, `time`, the `by` and `pid` of its writer, `version`, and the fields of its kind."""
 
 

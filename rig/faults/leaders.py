@@ -68,7 +68,7 @@ class Failover:
         """The new leaders, once `wait` has seen them."""
 
     @contextmanager
-    def forced_by(self, action: str) -> Iterator["Failover"]:
+    def forced_by(self, action: str) -> Iterator[Failover]:
         """Do `kill`, `freeze` or `cut-off` to the broker for the block, and until it is replaced.
 
         Afterwards it is brought back as a follower, and has caught up.

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 import psutil
 
@@ -34,13 +34,10 @@ class Child(Protocol):
     def wait(self) -> int: ...
 
 
-_Child = TypeVar("_Child", bound=Child)
-
-
-class Process(Generic[_Child]):
+class Process[ChildType: Child]:
     """A child process that faults can be aimed at."""
 
-    def __init__(self, name: str, popen: _Child, journal: Journal | None = None) -> None:
+    def __init__(self, name: str, popen: ChildType, journal: Journal | None = None) -> None:
         self.name = name
         self.popen = popen
         self.pid = popen.pid
@@ -107,7 +104,7 @@ def _record(journal: Journal | None, kind: str, **fields: object) -> None:
 
 
 @contextmanager
-def server_paused(namespace: "Namespace", journal: Journal | None = None) -> Iterator[None]:
+def server_paused(namespace: Namespace, journal: Journal | None = None) -> Iterator[None]:
     """Freeze a server for the block. The proof is a query that it leaves unanswered."""
     server = namespace.server
     server.pause()
@@ -124,7 +121,7 @@ def server_paused(namespace: "Namespace", journal: Journal | None = None) -> Ite
             server.resume()
 
 
-def restart_server(namespace: "Namespace", journal: Journal | None = None) -> None:
+def restart_server(namespace: Namespace, journal: Journal | None = None) -> None:
     """SIGKILL a server and bring it back. The proof is that its port was closed in between."""
     server = namespace.server
     server.kill()

@@ -37,7 +37,7 @@ class OutputCapture:
 
     @property
     def records(self) -> list[Timed]:
-        return list(map(Timed, self.values, self._timestamps))
+        return list(map(Timed, self.values, self._timestamps, strict=False))
 
     @property
     def watermarks(self) -> list[int]:

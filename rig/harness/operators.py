@@ -1,7 +1,7 @@
 """The harnesses for operators with one input and with two, and for process functions."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from rig.engine import (
     Batch,
@@ -16,10 +16,8 @@ from rig.engine.functions import CoProcessOperator, ProcessOperator
 from rig.engine.operators import KeySelector
 from rig.harness.base import Harness, KeyedHarness
 
-_T = TypeVar("_T")
 
-
-def _checked(subject: _T, kind: type) -> _T:
+def _checked[T](subject: T, kind: type) -> T:
     if isinstance(subject, kind) and isinstance(subject, CoOperator) == (kind is CoOperator):
         return subject
     raise TypeError(

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from rig.harness.assertions import CheckResult, same_sequence
 from rig.harness.base import Harness, HarnessSnapshot
 
-_T = TypeVar("_T")
 _MASK = 2**64 - 1
 
 
@@ -100,7 +99,7 @@ def _run(harness: Harness, steps: list[Step]) -> tuple[dict[str, list[Any]], Har
         return {"records": main.records, "watermarks": main.watermarks, **sides}, snapshot
 
 
-def deterministic_shuffle(items: Iterable[_T], seed: int) -> list[_T]:
+def deterministic_shuffle[T](items: Iterable[T], seed: int) -> list[T]:
     """Return the items in an order that depends on the seed alone, on any version of Python."""
     shuffled, numbers = list(items), splitmix64(seed)
     for last in range(len(shuffled) - 1, 0, -1):

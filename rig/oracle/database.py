@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import duckdb
 import msgspec
@@ -13,7 +13,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from rig.oracle.rows import BadInput
 
-Progress: TypeAlias = Callable[[str, float], None]
+type Progress = Callable[[str, float], None]
 """Is told the current step, and what fraction of it is done."""
 
 _MEMORY_MB = 1600  # As much as keeps the whole process under 2 GB.

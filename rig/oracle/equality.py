@@ -89,7 +89,7 @@ def parse(line: bytes) -> dict[str, Any] | None:
             for name, value in row.items():
                 if type(value) is dict or type(value) is list:
                     row[name] = _nested(value)
-    except (ValueError, ArithmeticError, RecursionError):
+    except ValueError, ArithmeticError, RecursionError:
         return None
     return row
 

@@ -4,7 +4,6 @@ import glob
 import importlib
 import os
 import re
-import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePath
@@ -13,12 +12,11 @@ from urllib.parse import unquote
 
 from rig.oracle.rows import BadInput
 
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _CODECS = {
     rb"\x1f\x8b": "gzip",
     rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2",
     rb"\xfd7zXZ\x00": "lzma",
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _ZSTD,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "compression.zstd",
 }
 _CHUNK_BYTES = 2**20
 

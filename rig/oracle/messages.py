@@ -115,7 +115,7 @@ def _too_large(label: str) -> BadInput:
     )
 
 
-def _messages(table: "Table", part: Part, strict: bool) -> Iterator[bytes]:
+def _messages(table: Table, part: Part, strict: bool) -> Iterator[bytes]:
     from rig.oracle.formats.json_lines import JsonLines
 
     lines = _json_lines(table, strict) if isinstance(table, JsonLines) else _objects(table)
@@ -124,7 +124,7 @@ def _messages(table: "Table", part: Part, strict: bool) -> Iterator[bytes]:
     return (msgspec.json.encode(part.partition | raw_fields(line)) for line in lines)
 
 
-def _json_lines(table: "Table", strict: bool) -> Iterator[bytes]:
+def _json_lines(table: Table, strict: bool) -> Iterator[bytes]:
     """Stricter than the oracle, as a pipeline's parser may be."""
     [(path, label)] = table.files.items()
     with path.open("rb") as file:
@@ -140,7 +140,7 @@ def _json_lines(table: "Table", strict: bool) -> Iterator[bytes]:
             yield line
 
 
-def _objects(table: "Table") -> Iterator[bytes]:
+def _objects(table: Table) -> Iterator[bytes]:
     [label] = table.files.values()
     database, source = table.database, table.source()
     # A separator at the end of each line makes a column with neither a name nor a value.

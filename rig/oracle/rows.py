@@ -6,14 +6,14 @@ from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
 from numbers import Integral
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import msgspec
 
-Row: TypeAlias = Mapping[str, Any] | bytes | str
+type Row = Mapping[str, Any] | bytes | str
 """Fields by name, or the text of a JSON object."""
 
-Rows: TypeAlias = str | os.PathLike[str] | Iterable[Row]
+type Rows = str | os.PathLike[str] | Iterable[Row]
 """A CSV, JSON Lines or Parquet file, a folder or pattern of such, or the rows themselves."""
 
 

@@ -24,7 +24,7 @@ UNAVAILABLE = pytest.StashKey[str]()
 
 def store_fixtures() -> dict[str, object]:
     def fixture_for(store: str) -> object:
-        def namespace(request: pytest.FixtureRequest) -> Iterator["Namespace"]:
+        def namespace(request: pytest.FixtureRequest) -> Iterator[Namespace]:
             yield from request.config.pluginmanager.getplugin(ServerFixtures.NAME).lend(
                 store, request.node
             )
@@ -36,7 +36,7 @@ def store_fixtures() -> dict[str, object]:
 
 
 @pytest.fixture
-def qualify(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "Result"]:
+def qualify(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., Result]:
     """`rig.qualify.qualify`, on the servers that the whole run shares.
 
     A pipeline's name is looked up in the current folder's rig.toml, or in that nearest the test.
@@ -47,7 +47,7 @@ def qualify(request: pytest.FixtureRequest, tmp_path: Path) -> Callable[..., "Re
 
     servers = request.config.pluginmanager.getplugin(ServerFixtures.NAME)
 
-    def call(command: str | Sequence[object], file: Path | None = None, **options: Any) -> "Result":
+    def call(command: str | Sequence[object], file: Path | None = None, **options: Any) -> Result:
         options.setdefault("folder", tempfile.mkdtemp(prefix="run-", dir=tmp_path))
         listener = options.pop("listener", None)
         folders = (Path(), *request.path.parents)
@@ -77,13 +77,13 @@ class ServerFixtures:
         self._run: Any = controllers if controllers["host"] == platform.node() else self._own
 
     @cached_property
-    def pool(self) -> "Pool":
+    def pool(self) -> Pool:
         from rig.servers import Pool
 
         way = self._config.getoption("servers")
         return Pool(way, Path(self._run["directory"]), self._run["pid"])
 
-    def lend(self, store: str, test: pytest.Item) -> Iterator["Namespace"]:
+    def lend(self, store: str, test: pytest.Item) -> Iterator[Namespace]:
         from rig.contracts.trial import NAMESPACES, SEQUENCE
         from rig.faults.wire import Proxy, folding, sequence
 
@@ -104,13 +104,13 @@ class ServerFixtures:
             test.stash.setdefault(NAMESPACES, []).append(namespace)
             yield namespace
 
-    def use(self, store: str, test: pytest.Item, brokers: int = 1) -> "Server":
+    def use(self, store: str, test: pytest.Item, brokers: int = 1) -> Server:
         server = self._server(store, test, brokers)
         name = store if server.brokers == 1 else f"{store} cluster"
         test.stash.setdefault(SERVERS_USED, {})[name] = str(server)
         return server
 
-    def _server(self, store: str, test: pytest.Item, brokers: int) -> "Server":
+    def _server(self, store: str, test: pytest.Item, brokers: int) -> Server:
         from rig.servers import ServerError, Unavailable
 
         if (store, brokers) not in self._broken:

@@ -69,7 +69,7 @@ class Summary:
             lines.append("FAILED: no test ran against a live server; see `rig doctor`")
         return lines
 
-    def _matrix(self) -> "Matrix":
+    def _matrix(self) -> Matrix:
         from rig.contracts.matrix import Matrix
 
         return Matrix.from_reports(self._checks, self._servers)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @cache
-def _templates() -> "Environment":
+def _templates() -> Environment:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
@@ -63,7 +63,7 @@ def run_page(result: Result) -> str:
     )
 
 
-def matrix_page(matrix: "Matrix", verdict: Verdict, notes: list[str]) -> str:
+def matrix_page(matrix: Matrix, verdict: Verdict, notes: list[str]) -> str:
     """`verdict` is that of the whole pytest run, and `notes` say what else a reader should know."""
     checks = [check for cell in matrix.cells for check in cell.checks.values()]
     page = _templates().get_template("matrix.html")

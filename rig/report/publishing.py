@@ -49,7 +49,7 @@ def publish(
     console.out(f"Report: {html or own}")
 
 
-def publish_matrix(matrix: "Matrix", exit_status: int, notes: list[str], path: Path) -> None:
+def publish_matrix(matrix: Matrix, exit_status: int, notes: list[str], path: Path) -> None:
     """Write the page for a pytest run that ended with `exit_status`."""
     verdict = Verdict.merge(cell.verdict for cell in matrix.cells)
     if exit_status == 1:

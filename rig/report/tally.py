@@ -4,13 +4,10 @@ import re
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from rig.oracle import DEFECTS
 from rig.qualify.record.history import FaultRecord
 from rig.qualify.record.result import Outcome, Result
-
-_K = TypeVar("_K")
 
 
 def counts(fault: FaultRecord) -> bool:
@@ -46,8 +43,8 @@ class Tally:
         return f"{self.proven} of {len(self.faults)}"
 
 
-def tally_by(faults: Iterable[FaultRecord], key: Callable[[FaultRecord], _K]) -> dict[_K, Tally]:
-    groups: dict[_K, Tally] = {}
+def tally_by[K](faults: Iterable[FaultRecord], key: Callable[[FaultRecord], K]) -> dict[K, Tally]:
+    groups: dict[K, Tally] = {}
     for fault in faults:
         groups.setdefault(key(fault), Tally([])).faults.append(fault)
     return groups

@@ -7,13 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from rig.servers.errors import ServerError
 from rig.servers.recipe import Recipe, Site
 from rig.servers.urls import LOOPBACK
 
-_T = TypeVar("_T")
 _START_DEADLINE = 180.0
 # Below the ephemeral ranges, so that no outgoing connection takes a port during a restart.
 _PORTS = range(15000, 32000)
@@ -65,7 +63,7 @@ class Host(ABC):
         tail = "\n".join(line[:400] for line in self.log().splitlines()[-40:])
         return ServerError(f"{self.recipe.name} {what}. Its log ends:\n{tail}")
 
-    def _until(self, query: Callable[[], _T]) -> _T:
+    def _until[T](self, query: Callable[[], T]) -> T:
         deadline = time.monotonic() + _START_DEADLINE
         while self.alive():
             try:

@@ -72,7 +72,7 @@ def redact(
 @lru_cache(maxsize=16)
 def _prepare(
     urls: frozenset[str], passwords: frozenset[str], ordinary: frozenset[str]
-) -> list["_Password"]:
+) -> list[_Password]:
     known, words, users = set(passwords) - {""}, {"password", *ordinary}, set()
     for url in urls:
         known |= passwords_in(url)

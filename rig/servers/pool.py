@@ -92,7 +92,7 @@ class Pool:
         pool._joined, pool.gate = True, gate or pool.gate
         return pool
 
-    def with_brokers(self, brokers: int) -> "Pool":
+    def with_brokers(self, brokers: int) -> Pool:
         """The same servers, except that Kafka has so many brokers. They stop with this pool."""
         if brokers not in self._by_brokers:
             pool = self.join(replace(self.address, brokers=brokers), self.gate)

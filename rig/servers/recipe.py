@@ -63,7 +63,7 @@ class Recipe(Store):
     """If not, a report does not count it as a gap that no server was frozen or killed."""
     has_cluster: ClassVar[bool] = False
     """Whether a pool with several brokers runs it as a cluster."""
-    classes_from: ClassVar["Recipe | None"] = None
+    classes_from: ClassVar[Recipe | None] = None
     """For a Java server that cannot start alone, the recipe whose archive of classes it uses."""
     refuses_root: ClassVar[bool] = False
     stop_signal: ClassVar[signal.Signals] = signal.SIGKILL

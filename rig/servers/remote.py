@@ -29,7 +29,7 @@ class RemoteKeeper:
         self._pointer = pool / f"{name}.json"
 
     @classmethod
-    def all_in(cls, pool: Path) -> list["RemoteKeeper"]:
+    def all_in(cls, pool: Path) -> list[RemoteKeeper]:
         return [cls(pool, pointer.stem) for pointer in sorted(pool.glob("*.json"))]
 
     @property

@@ -42,7 +42,7 @@ class Store(ABC):
         """Return the product and its version by a real query, or raise within a few seconds."""
 
     @abstractmethod
-    def namespace(self, server: "Server", name: str) -> AbstractContextManager["Namespace"]:
+    def namespace(self, server: Server, name: str) -> AbstractContextManager[Namespace]:
         """Create an empty namespace, and afterwards remove it and nothing else."""
 
 
@@ -76,7 +76,7 @@ class Server:
         return self.keeper is not None
 
     @contextmanager
-    def namespace(self) -> Iterator["Namespace"]:
+    def namespace(self) -> Iterator[Namespace]:
         """Lend an empty namespace. A server left paused or killed is brought back at the end."""
         with self.gate.shared():
             if not self.gate.exclusive:

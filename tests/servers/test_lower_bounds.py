@@ -52,7 +52,7 @@ def run(*command):
 def python(tmp_path_factory):
     """The oldest Python too, since old versions have no wheels for new ones."""
     folder = tmp_path_factory.mktemp("oldest")
-    run(*UV, "venv", "--python=3.11", "--no-python-downloads", folder)
+    run(*UV, "venv", "--python=3.14", "--no-python-downloads", folder)
     python = folder / "bin/python"
     lowest = ["--resolution=lowest-direct", "--only-binary=:all:", "--extra=all"]
     run(*UV, "pip", "install", "--python", python, *lowest, "--requirements=pyproject.toml")

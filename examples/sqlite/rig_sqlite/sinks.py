@@ -17,7 +17,7 @@ from rig.adapters import (
 from rig.connector import StagedDataLost
 
 
-def connect(path: str) -> "closing[sqlite3.Connection]":
+def connect(path: str) -> closing[sqlite3.Connection]:
     # A transaction takes the write lock as it begins, so that it waits for it rather than fails.
     return closing(sqlite3.connect(path, timeout=30, isolation_level="IMMEDIATE"))
 

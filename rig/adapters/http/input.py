@@ -81,7 +81,7 @@ class _Sender(Writer):
     def _is_poison(self, body: bytes) -> bool:
         try:
             msgspec.json.decode(body)
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             return not self._input.feeding.shape.decode
         return False
 
@@ -110,7 +110,7 @@ class _Sender(Writer):
                 input.trouble = f"It answers {statuses[0]} to POST {input.name}." * refused
             except ConnectionRefusedError:
                 input.trouble = "It does not listen on RIG_PORT."
-            except (OSError, HTTPException):
+            except OSError, HTTPException:
                 input.trouble = f"It gives no answer to POST {input.name}."
         return statuses
 

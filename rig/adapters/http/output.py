@@ -47,5 +47,5 @@ class Output(BaseOutput):
         try:
             text = uncompressed(body, "a body").strip()
             return list(map(bytes, _items(text) if text.startswith(b"[") else _values(text)))
-        except (BadInput, msgspec.DecodeError):
+        except BadInput, msgspec.DecodeError:
             return [body]

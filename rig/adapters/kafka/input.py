@@ -98,7 +98,7 @@ class Input(LogInput):
         try:
             with Markers(self.namespace.direct_url, _MARKER_SECONDS) as markers:
                 return markers.write(self.name, range(self.partitions), commit)
-        except (errors.KafkaError, OSError):
+        except errors.KafkaError, OSError:
             return False  # A fault may have the broker down. The run says so if none gets through.
 
     def is_empty(self, partition: int) -> bool:
@@ -156,7 +156,7 @@ class Input(LogInput):
                     if errors.NoError in answers.values():
                         removed.append(member)
                 break
-            except (errors.KafkaError, OSError):
+            except errors.KafkaError, OSError:
                 self._close_admin()
         return removed
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, TypeAlias
+from typing import Any
 
 from confluent_kafka import KafkaException, Message, TopicPartition
 
@@ -12,7 +12,7 @@ from rig.adapters.kafka.clients import TIMEOUT, consumer, is_end
 from rig.connector import Record
 
 DISCOVERY_SECONDS = 5
-Offsets: TypeAlias = dict[str, int]
+type Offsets = dict[str, int]
 
 
 def to_record(message: Message) -> Record:

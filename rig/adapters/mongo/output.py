@@ -22,7 +22,7 @@ class _DecimalDecoder(TypeDecoder):
         return value.to_decimal()
 
 
-_EXACT_DECIMALS: "CodecOptions[Any]" = CodecOptions(type_registry=TypeRegistry([_DecimalDecoder()]))
+_EXACT_DECIMALS: CodecOptions[Any] = CodecOptions(type_registry=TypeRegistry([_DecimalDecoder()]))
 
 
 class Output(BaseOutput):

@@ -44,4 +44,4 @@ class ParquetSource(FileSource):
                 start, end = end, end + len(batch)
                 if end > offset:
                     rows = batch.slice(max(offset - start, 0)).cast(SCHEMA).to_pydict()
-                    yield list(map(Record, rows["key"], rows["value"])), end
+                    yield list(map(Record, rows["key"], rows["value"], strict=True)), end

@@ -26,7 +26,7 @@ _TABLES = """SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid 
     WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|information_schema)'"""
 
 
-def create_table(connection: "psycopg.Connection[Any]", name: str, shape: Shape) -> None:
+def create_table(connection: psycopg.Connection[Any], name: str, shape: Shape) -> None:
     """A table that the user's setup has made stays as it is."""
     schema, dot, _ = name.partition(".")
     if dot:
@@ -37,7 +37,7 @@ def create_table(connection: "psycopg.Connection[Any]", name: str, shape: Shape)
 
 class Output(BaseOutput):
     has_table = takes_query = can_prepare = True
-    _connection: "psycopg.Connection[Any] | None" = None
+    _connection: psycopg.Connection[Any] | None = None
 
     @classmethod
     def places(cls, namespace: Namespace) -> Iterable[str]:
@@ -82,7 +82,7 @@ class Output(BaseOutput):
         if self._connection:
             self._connection.close()
 
-    def _connected(self) -> "psycopg.Connection[Any]":
+    def _connected(self) -> psycopg.Connection[Any]:
         if not self._connection or self._connection.closed:
             self._connection = connect(self.namespace.direct_url)
             self._connection.execute(f"SET lock_timeout = '{READ_SECONDS}s'")

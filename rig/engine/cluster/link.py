@@ -8,11 +8,11 @@ from multiprocessing import AuthenticationError
 from multiprocessing.connection import Connection, answer_challenge, deliver_challenge
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeAlias
+from typing import Any
 
 _HOST = "127.0.0.1"
 
-Receiver: TypeAlias = Callable[["Link", Any], None]
+type Receiver = Callable[["Link", Any], None]
 """Called on the link's own thread with each message, and last of all with None."""
 
 

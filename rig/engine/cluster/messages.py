@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from rig.engine.subtask import Checkpoint
 
-Command: TypeAlias = Literal["start", "trigger", "commit", "abort", "acknowledge"]
+type Command = Literal["start", "trigger", "commit", "abort", "acknowledge"]
 
 
 @dataclass(frozen=True, slots=True)

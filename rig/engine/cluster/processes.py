@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Self, TypeAlias
+from typing import Self
 
 import cloudpickle
 
@@ -15,7 +15,7 @@ from rig.engine.cluster.store import Store
 from rig.faults import Fault, wait_for
 from rig.faults.processes import FaultNotProven, Process
 
-Node: TypeAlias = Process["subprocess.Popen[bytes]"]
+type Node = Process["subprocess.Popen[bytes]"]
 
 
 class Cluster:

@@ -34,7 +34,7 @@ class Store:
         self._directory = root / f"attempt-{attempt}"
 
     @classmethod
-    def take_over(cls, root: Path) -> "Store":
+    def take_over(cls, root: Path) -> Store:
         """Fence whoever has the store now. `create` must have made it."""
 
         def seize() -> Store | None:

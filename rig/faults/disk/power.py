@@ -38,7 +38,7 @@ class _Node:
     size: int | None = None
     """The size that was last synced, if the data has changed since."""
     blocks: dict[int, bytes] = field(default_factory=dict)
-    entries: dict[str, "_Entry"] = field(default_factory=dict)
+    entries: dict[str, _Entry] = field(default_factory=dict)
     """The names in this folder that have changed since they were last synced."""
     wanted: bool = False
     """Whether a changed name has led here, so that it may have to come back."""
@@ -52,7 +52,7 @@ class _Entry:
     folder: _Node
     name: str
     synced: _Node | None
-    partners: set["_Entry"] = field(default_factory=set)
+    partners: set[_Entry] = field(default_factory=set)
     """The other ends of its renames."""
 
 

@@ -69,7 +69,7 @@ def event_message(thread: int) -> int:
 class Tracee:
     """A thread that is stopped in a system call. Once it is killed, its methods raise OSError."""
 
-    def __init__(self, thread: int, machine: Machine, names: dict[int, str], scratch: "Scratch"):
+    def __init__(self, thread: int, machine: Machine, names: dict[int, str], scratch: Scratch):
         self.thread = thread
         self._machine = machine
         self._scratch = scratch

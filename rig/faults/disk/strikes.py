@@ -49,7 +49,7 @@ def strike(fault: WireFault, tracee: Tracee, call: FileCall, admit: Callable[[],
 def _missed_at_death(fault: WireFault) -> Iterator[None]:
     try:
         yield
-    except (GeneratorExit, ProcessLookupError):
+    except GeneratorExit, ProcessLookupError:
         fault.miss(f"the program ended during {fault.request}")
         raise
 

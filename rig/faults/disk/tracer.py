@@ -24,7 +24,7 @@ from rig.faults.disk.ptrace import Scratch, Tracee
 from rig.faults.disk.seccomp import filter_code
 
 RETURN = None
-Script = Generator[Event | None, None, None]
+Script = Generator[Event | None]
 Handler = Callable[[Tracee, int], Script | None]
 """Gets the stopped thread, and a number that no other thread has had."""
 
@@ -194,7 +194,7 @@ class Tracer:
     def _advance(self, thread: int) -> None:
         try:
             event = next(self._scripts[thread])
-        except (StopIteration, ProcessLookupError):
+        except StopIteration, ProcessLookupError:
             del self._scripts[thread]
             ptrace.resume(thread)
             return

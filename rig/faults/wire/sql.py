@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from rig.faults.wire.request import Role
 from rig.faults.wire.sql_builtins import writes_nothing
 from rig.faults.wire.sql_names import WRITE_VERBS, defined, listed, uses, words
 from rig.faults.wire.sql_tokens import CQL, MYSQL, POSTGRES, Syntax
 
-Name: TypeAlias = tuple[str, ...]
+type Name = tuple[str, ...]
 """A table or a function, after its qualifiers."""
 
 ENDS_TRANSACTION = {"COMMIT", "ROLLBACK", "PREPARE_TRANSACTION"}

@@ -1,6 +1,7 @@
 """Makes a campaign's sink on empty namespaces, and runs one trial of it in a lane."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -28,7 +29,9 @@ class SinkMaker:
     def __init__(self, function: Callable[..., SinkSubject]) -> None:
         if not callable(function):
             raise BadInput(f"{function!r} is not a function that returns a SinkSubject.")
-        parameters = inspect.signature(function).parameters.values()
+        # Its annotations may name types that are imported only for a type checker.
+        signature = inspect.signature(function, annotation_format=Format.STRING)
+        parameters = signature.parameters.values()
         self._function = function
         self._wanted = [found.name for found in parameters if found.default is found.empty]
         self.stores = [name for name in self._wanted if name != _FOLDER]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
-from typing import TypeAlias
 
 from rig.connector import CommittingSink
 from rig.faults import Fault
@@ -10,7 +9,7 @@ from rig.faults.fault import usual_name
 from rig.oracle import BadInput
 from rig.qualify.catalogue import families
 
-Weights: TypeAlias = Mapping[Fault, float]
+type Weights = Mapping[Fault, float]
 """Faults, each with its share of the random draws."""
 
 

@@ -37,15 +37,15 @@ class AtSite(Family):
     seconds: ClassVar[float | None] = None
 
     wire: WireFault
-    instance: "Instance"
+    instance: Instance
     request: Request
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         return (cls.case(site, sites) for site in sites)
 
     @classmethod
-    def case(cls, site: "Site", sites: "SiteMap") -> Case:
+    def case(cls, site: Site, sites: SiteMap) -> Case:
         key = Key(cls.name, site.name)
         if not site.allows(cls.action):
             return Case(key, why_not="it cannot happen to this kind of request")
@@ -57,7 +57,7 @@ class AtSite(Family):
         return Case(key, ways, stand_ins=sites.fuller(site, cls.name))
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         """By default, a fault is for the lasting effects of steady work."""
         if not site.lasting:
             return "the request has no lasting effect"
@@ -66,7 +66,7 @@ class AtSite(Family):
         return "" if site.steady else "the request is no part of steady work"
 
     @staticmethod
-    def why_not_a_main_write(site: "Site", sites: "SiteMap") -> str:
+    def why_not_a_main_write(site: Site, sites: SiteMap) -> str:
         is_main = site in sites.first_and_last_writes()
         return "" if is_main else "it is for the first write and the commit of the output"
 
@@ -140,7 +140,7 @@ class AtSite(Family):
             raise FaultNotProven(str(self.wire))
         return self.wire.story(self.request.site)
 
-    def kill(self, instance: "Instance") -> None:
+    def kill(self, instance: Instance) -> None:
         """Runs on a proxy's thread, which holds the request meanwhile."""
         self.pipeline.processes.kill(instance)
 
@@ -154,7 +154,7 @@ class AtSite(Family):
         self._count += 1
         return self._count >= (self.fault.nth or 1)
 
-    def _top_up(self, uptake: "Uptake", touches: Collection[str]) -> None:
+    def _top_up(self, uptake: Uptake, touches: Collection[str]) -> None:
         """A request that takes rows off the input, and whose reply is lost, must have taken some.
 
         It runs on a proxy's thread, which holds the request meanwhile.
@@ -176,7 +176,7 @@ class AtSite(Family):
             return _SECONDS_AFTER_RECOVERY
         return _LEAST_PATIENCE + 1.3 * self.period
 
-    def _is_due(self, instance: "Instance", request: Request) -> bool:
+    def _is_due(self, instance: Instance, request: Request) -> bool:
         """Runs on a proxy's thread."""
         traffic = self.pipeline.traffic
         if not request.allows(self.action) or request.process in traffic.doomed:

@@ -31,7 +31,7 @@ class Scripted(Family):
     def targets(cls, sink: CommittingSink, stores: Sequence[str]) -> Mapping[str, float]:
         return cls.weights
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         raise NotImplementedError
 
     def strike(self) -> str:
@@ -57,7 +57,7 @@ class Scripted(Family):
             raise FaultNotProven("it left no trace")
         return seen
 
-    def a_worker(self, run: "Controls") -> str:
+    def a_worker(self, run: Controls) -> str:
         return self.trial.chance.choice(run.cluster.names[1:])
 
 
@@ -66,7 +66,7 @@ class ScenarioScript(Scripted):
 
     name, subjects, aims = "scenario", ("scenario",), (Aim.NOTHING,)
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         cast("ScenarioCluster", self.trial.subject).scenario.script(run)
 
     def story(self, seen: str) -> str:
@@ -77,7 +77,7 @@ class ScenarioScript(Scripted):
 class _AtPoint(Scripted):
     aims = (Aim.SITE,)
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         point = self.fault.target
         victim = "coordinator" if point.startswith("coordinator.") else self.a_worker(run)
         run.inject(victim, point, self.name)
@@ -109,7 +109,7 @@ class KillNodes(Scripted):
     name = "kill"
     weights: ClassVar = {"worker": 12, "coordinator": 8, "all": 3}
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         everyone = run.cluster.names
         victims = {"worker": [self.a_worker(run)], "coordinator": ["coordinator"], "all": everyone}
         # Or it would always come at the same step, just after a confirmation.
@@ -123,7 +123,7 @@ class ZombieNode(Scripted):
     name = "zombie"
     weights: ClassVar = {"worker": 2, "coordinator": 2}
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         from rig.qualify.scenarios import general
 
         scenarios = {"worker": general.zombie_worker, "coordinator": general.deposed_coordinator}
@@ -134,7 +134,7 @@ class Cascade(Scripted):
     name = "cascade"
     weights: ClassVar = {"drain": 2, "commit": 2, "marker": 2}
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         from rig.qualify.scenarios import general
 
         match self.fault.target:
@@ -152,7 +152,7 @@ class Rescale(Scripted):
     name = "rescale"
     weights: ClassVar = {"job": 3}
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         others = [number for number in (2, 3, 4) if number != run.cluster.job.parallelism]
         parallelism = self.trial.chance.choice(others)
         run.inject("coordinator", "coordinator.after_completed_marker")
@@ -170,7 +170,7 @@ class Fence(Scripted):
 
         return {"uncommitted": 3, "unreceipted": 3} if isinstance(sink, KafkaTwoPhaseSink) else {}
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         from rig.qualify.scenarios import kafka_2pc
 
         scenarios = {
@@ -193,11 +193,11 @@ class OnTheWire(Scripted):
     def requests(self) -> Sequence[str]:
         return ["*"]
 
-    def script(self, run: "Controls") -> None:
+    def script(self, run: Controls) -> None:
         for request in self.requests():
             self._hit(run, request)
 
-    def _hit(self, run: "Controls", request: str) -> None:
+    def _hit(self, run: Controls, request: str) -> None:
         if not (proxy := self.trial.subject.namespaces[self.fault.target].proxy):
             raise FaultNotProven(f"{self.fault.target} has no proxy")
         wire = proxy.arm(request, self.name, seconds=self.seconds)

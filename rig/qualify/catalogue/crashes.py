@@ -23,7 +23,7 @@ _LONGEST_STALL = 6.0
 
 class _Kill(AtSite):
     @classmethod
-    def case(cls, site: "Site", sites: "SiteMap") -> Case:
+    def case(cls, site: Site, sites: SiteMap) -> Case:
         key = Key(cls.name, site.name)
         if not site.lasting:
             return Case(key, same_as="it leaves the same state as a kill before the next commit")
@@ -50,7 +50,7 @@ class KillBefore(_Kill):
     name, rank, action = "kill-before", 1, Action.KILL_BEFORE
 
     @classmethod
-    def case(cls, site: "Site", sites: "SiteMap") -> Case:
+    def case(cls, site: Site, sites: SiteMap) -> Case:
         case, window = super().case(site, sites), sites.only_window_before(site)
         if not window:
             return case
@@ -64,7 +64,7 @@ class KillBetween(AtSite):
     aims = (Aim.WINDOW,)
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for gap in sites.gaps:
             is_plain = gap.one_connection and gap.window.nth == 1
             ways = gap.ways(cls.fault_in(gap.window), tries=2 if is_plain else 1)
@@ -80,7 +80,7 @@ class KillBetween(AtSite):
         return Fault(window.second, cls.name, window.nth, after=window.first)
 
     @classmethod
-    def case_in(cls, gap: "Gap", key: Key, ways: tuple[Fault, ...]) -> Case:
+    def case_in(cls, gap: Gap, key: Key, ways: tuple[Fault, ...]) -> Case:
         first, second, _ = gap.window
         ends = Key(KillAfter.name, first), Key(KillBefore.name, second)
         return Case(key, ways, waits_for=ends, stand_ins=ends)
@@ -99,7 +99,7 @@ class StallKill(AtSite):
     aims: ClassVar[tuple[Aim, ...]] = (Aim.SITE, Aim.WINDOW)
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         steady = [site for site in sites if site.steady and site.lasting]
         slow = {site.resource: site for site in steady if site.period > SLOW_SECONDS}
         for site in sites:
@@ -111,7 +111,7 @@ class StallKill(AtSite):
                     yield Case(Key(cls.name, place), (fault,) * 2)
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         elsewhere = "" if sites.is_output(site) else "the request is not to the output's store"
         return super().why_not(site, sites) or elsewhere
 
@@ -139,7 +139,7 @@ class StallKill(AtSite):
         else:
             self.last_for(_LONGEST_STALL if self.period is None else SLOW_SECONDS)
 
-    def kill(self, instance: "Instance") -> None:
+    def kill(self, instance: Instance) -> None:
         launch = instance.launch
         self._over.wait()
         if launch and launch.exit_code is None:  # It may have given up waiting by itself.
@@ -159,7 +159,7 @@ class HangKill(StallKill):
     aims = (Aim.SITE,)
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         return (cls.case(site, sites) for site in sites)
 
     def hang(self) -> None:
@@ -183,14 +183,14 @@ class Zombie(AtSite):
     name, rank, action = "zombie", 40, Action.HOLD
 
     @classmethod
-    def case(cls, site: "Site", sites: "SiteMap") -> Case:
+    def case(cls, site: Site, sites: SiteMap) -> Case:
         case = super().case(site, sites)
         if case.ways and site not in sites.first_and_last_writes():
             return Case(case.key, same_as="it is frozen at a transaction's first write and commit")
         return case
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         if not site.writes or not sites.is_output(site):
             return "the request is no write to the output's store"
         return "" if site.steady else "the request is no part of steady work"
@@ -219,7 +219,7 @@ class PowerLoss(KillAfter):
     keeps_names: ClassVar[bool] = False
 
     @classmethod
-    def case(cls, site: "Site", sites: "SiteMap") -> Case:
+    def case(cls, site: Site, sites: SiteMap) -> Case:
         key = Key(cls.name, site.name)
         if not any(other.resource == "disk" for other in sites):
             return Case(key, why_not="it writes no file that the rig watches")
@@ -230,7 +230,7 @@ class PowerLoss(KillAfter):
             raise BadInput(f"{self.fault} needs file calls that can be traced.")
         super().arm()
 
-    def kill(self, instance: "Instance") -> None:
+    def kill(self, instance: Instance) -> None:
         instance.wanted = False  # Its successor must find the disk as the loss leaves it.
         super().kill(instance)
 

@@ -41,7 +41,7 @@ class Aim(Enum):
     COMMAND = ":command.NAME"
 
     @classmethod
-    def of(cls, fault: Fault) -> "Aim":
+    def of(cls, fault: Fault) -> Aim:
         if fault.after:
             return cls.WINDOW
         if fault.target.startswith(f"{COMMAND}."):
@@ -74,7 +74,7 @@ class Case:
     """Whether a PASS needs it."""
     waits_for: tuple[Key, ...] = ()
     """Cases to try first, because they may cover this one."""
-    window: "Window | None" = None
+    window: Window | None = None
     """The window that it would crash in, if its place is a site."""
     stand_ins: tuple[Key, ...] = ()
     """Cases that together cover this one, if it cannot be reached."""
@@ -87,7 +87,7 @@ class Family:
     turn, and at last `cancel`, whatever has happened.
     """
 
-    all: ClassVar[list[type["Family"]]] = []
+    all: ClassVar[list[type[Family]]] = []
     name: ClassVar[str]
     rank: ClassVar[int] = 100
     """The plan tries low ranks first, since they find most bugs."""
@@ -123,7 +123,7 @@ class Family:
         return cls.disrupts_server
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         """Its part of the plan for a pipeline. By default, one fault with no target."""
         yield Case(Key(cls.name, ""), (Fault("", cls.name),) * 3)
 
@@ -133,7 +133,7 @@ class Family:
         return {}
 
     def __init__(
-        self, trial: "Trial", fault: Fault, lead: "Family | None", period: float | None
+        self, trial: Trial, fault: Fault, lead: Family | None, period: float | None
     ) -> None:
         self.trial, self.fault, self.lead, self.period = trial, fault, lead, period
         self.wait = trial.wait
@@ -151,7 +151,7 @@ class Family:
         self._undo = ExitStack()
 
     @property
-    def pipeline(self) -> "Pipeline":
+    def pipeline(self) -> Pipeline:
         return cast("Pipeline", self.trial.subject)
 
     def arm(self) -> None:
@@ -168,7 +168,7 @@ class Family:
         """Undo at once whatever is still armed or in force."""
         self._undo.close()
 
-    def gate(self, intake: "Intake", gate: Callable[[Collection[str]], None]) -> None:
+    def gate(self, intake: Intake, gate: Callable[[Collection[str]], None]) -> None:
         """Until `cancel`, each request through the proxies of this intake waits for `gate`."""
         self._undo.enter_context(intake.gated(gate))
 

@@ -42,14 +42,14 @@ class Evict(_Rejoining):
     name, rank, action = "evict", 18, Action.HOLD
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         if sites.layout.has_partitions:
             yield from super().cases(sites)
         else:
             yield Case(Key(cls.name, ""), why_not="its input has no group of readers")
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         return cls.why_not_a_main_write(site, sites)
 
     def strike(self) -> str:
@@ -86,7 +86,7 @@ class Evict(_Rejoining):
             self.proof += f"; no other read its partitions in {_SECONDS_TO_NOTICE} s"
 
 
-def _given(instances: list["Instance"], since: float) -> set[tuple[str, int]]:
+def _given(instances: list[Instance], since: float) -> set[tuple[str, int]]:
     """The partitions from which these have been given records."""
     cursors = (cursor for instance in instances for cursor in instance.cursors)
     return {(cursor.log, cursor.partition) for cursor in cursors if cursor.given_at > since}

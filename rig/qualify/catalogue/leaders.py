@@ -62,7 +62,7 @@ class AtLeader(AtSite):
     story: ClassVar[str]
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         yield from super().cases(sites)
         # A fetch is no site, since it comes all the time. Only it goes to the input's leader.
         layout = sites.layout
@@ -72,13 +72,13 @@ class AtLeader(AtSite):
             yield Case(Key(cls.name, fetch), (Fault(fetch, cls.name),) * 2)
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         layout = sites.layout
         if layout.kafkas and layout.brokers == 1:
             return NEEDS_A_CLUSTER
         return why_no_leader(site.name, layout.kafkas)
 
-    def disturb(self, failover: "Failover") -> None:
+    def disturb(self, failover: Failover) -> None:
         """Make the fault, let the request go, and return once the cluster is whole again."""
         raise NotImplementedError
 
@@ -130,7 +130,7 @@ class AtLeader(AtSite):
         if self.triggered and {*touches} & {*self.request.touches.split("+")}:
             self._is_made.wait()
 
-    def _choose_victim(self) -> tuple["Failover", str]:
+    def _choose_victim(self) -> tuple[Failover, str]:
         from rig.faults import leaders
 
         request, kafka = self.request, self.pipeline.namespaces[self.fault.resource]
@@ -182,7 +182,7 @@ class LeaderMove(AtLeader):
 
     name, rank, story = "leader-move", 7, "gave way in good order"
 
-    def disturb(self, failover: "Failover") -> None:
+    def disturb(self, failover: Failover) -> None:
         failover.hand_over()
         self.let_go()
 
@@ -192,7 +192,7 @@ class _LeaderLost(AtLeader):
     """How long it stays away once it is replaced. A right client may wait a minute for a silent
     broker, so none is required to work meanwhile."""
 
-    def disturb(self, failover: "Failover") -> None:
+    def disturb(self, failover: Failover) -> None:
         with failover.forced_by(self.name.removeprefix("leader-")):
             self.let_go()
             failover.wait()

@@ -24,7 +24,7 @@ class _AtLog(AtProcess):
     aims: ClassVar[tuple[Aim, ...]] = (Aim.NOTHING, Aim.SITE)
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         if why := cls.why_not(sites):
             yield Case(Key(cls.name, ""), why_not=why)
             return
@@ -34,7 +34,7 @@ class _AtLog(AtProcess):
         yield Case(Key(cls.name, target), (Fault(target, cls.name, lead=cls.lead_in),) * 2)
 
     @classmethod
-    def why_not(cls, sites: "SiteMap") -> str:
+    def why_not(cls, sites: SiteMap) -> str:
         return "" if sites.layout.has_keyed_log else "it needs a topic with several partitions"
 
     def let_it_record(self) -> None:
@@ -111,7 +111,7 @@ class AddedPartitions(EmptyPartition):
     name, rank, option = ADDED_PARTITIONS, 7, f"add {ADDED_PARTITIONS}"
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for case in super().cases(sites):
             yield case
             if case.ways:  # It is killed before it can know of the new one.
@@ -145,7 +145,7 @@ class CompactedInput(_AtNewLog):
     name, rank = "compacted-input", 32
 
     @classmethod
-    def why_not(cls, sites: "SiteMap") -> str:
+    def why_not(cls, sites: SiteMap) -> str:
         # The cleaner of another server may not come for a long time.
         return super().why_not(sites) or sites.layout.servers.get("kafka", "")
 
@@ -179,7 +179,7 @@ class Retention(_AtLog):
     needs_recovery = True
 
     @classmethod
-    def why_not(cls, sites: "SiteMap") -> str:
+    def why_not(cls, sites: SiteMap) -> str:
         return "" if sites.layout.has_partitions else "its input is no topic"
 
     def strike(self) -> str:

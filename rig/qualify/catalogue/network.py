@@ -19,7 +19,7 @@ class AtAnySite(AtSite):
     """Each request has its own error handling, whether it reads or writes, and whenever it runs."""
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         return ""
 
 
@@ -29,7 +29,7 @@ class _Refusal(AtAnySite):
     aims = (Aim.SITE, Aim.WINDOW)
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for site in sites:
             yield cls.case(site, sites)
             # One of the two errors is enough, and that which invites a retry shows more.
@@ -89,7 +89,7 @@ class DropReply(AtSite):
     name, rank, action = "drop-reply", 11, Action.DROP_REPLY
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         return "" if site.writes else "a read that ran is the same as one that did not"
 
 

@@ -84,7 +84,7 @@ class KeepConflicting(_AtEachTry):
     name, rank, action = "keep-conflicting", 9, Action.TRANSIENT_ERROR
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         return cls.why_not_a_main_write(site, sites)
 
 
@@ -92,7 +92,7 @@ class KeepRefusing(KeepConflicting):
     name, action = "keep-refusing", Action.ERROR
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         retried = "an error that invites a retry is kept up here" if site.can_conflict else ""
         return super().why_not(site, sites) or retried
 
@@ -103,7 +103,7 @@ class SlowDown(_AtEachTry):
     name, rank, action = "slow-down", 32, Action.SLOW_DOWN
 
     @classmethod
-    def why_not(cls, site: "Site", sites: "SiteMap") -> str:
+    def why_not(cls, site: Site, sites: SiteMap) -> str:
         is_costly = site.writes and sites.is_output(site)
         return cls.why_not_a_main_write(site, sites) if is_costly else ""
 

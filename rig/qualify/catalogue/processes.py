@@ -29,7 +29,7 @@ _NEEDS_A_WORKLOAD = "it needs a --workload that is read from Kafka"
 
 
 class AtProcess(Family):
-    def choose_victim(self) -> "Instance":
+    def choose_victim(self) -> Instance:
         """The instance that a lead-in has hit, or else any. A command that is named comes first."""
         hit = self.lead.instance if isinstance(self.lead, AtSite) else None
         instance = (
@@ -39,11 +39,11 @@ class AtProcess(Family):
         return instance
 
     @classmethod
-    def at_each_command(cls, sites: "SiteMap") -> Iterator[Case]:
+    def at_each_command(cls, sites: SiteMap) -> Iterator[Case]:
         for target in [f"{COMMAND}.{name}" for name in sites.layout.commands] or [""]:
             yield Case(Key(cls.name, target), (Fault(target, cls.name),) * 3)
 
-    def _of_named_command(self) -> "Instance | None":
+    def _of_named_command(self) -> Instance | None:
         """A lead-in hits the command that its follower is aimed at."""
         name = self.fault.target.removeprefix(f"{COMMAND}.")
         if not name and self.follower:
@@ -51,7 +51,7 @@ class AtProcess(Family):
         named = [i for i in self.pipeline.instances if name and i.name == name]
         return self.trial.chance.choice(named) if named else None
 
-    def kill(self, instance: "Instance") -> None:
+    def kill(self, instance: Instance) -> None:
         traffic, number = self.pipeline.traffic, self.pipeline.processes.running(instance).number
         traffic.doomed.add(number)
         self.previous = traffic.last_effect(number)
@@ -63,11 +63,11 @@ class AtProcess(Family):
             self.await_process(instance)
             self.kill(instance)
 
-    def await_process(self, instance: "Instance") -> None:
+    def await_process(self, instance: Instance) -> None:
         """A batch job is down between two of its runs."""
         self.wait.until("it to be up", lambda: instance.up, self.trial.limits.deadline)
 
-    def terminate(self, instance: "Instance") -> str:
+    def terminate(self, instance: Instance) -> str:
         launch = self.pipeline.processes.running(instance)
         self.trigger()
         if self.pipeline.processes.terminate([instance], self.wait):
@@ -80,7 +80,7 @@ class Kill(AtProcess):
     aims: ClassVar[tuple[Aim, ...]] = (Aim.NOTHING, Aim.COMMAND)
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         return cls.at_each_command(sites)
 
     def strike(self) -> str:
@@ -128,7 +128,7 @@ class IdlePartition(AtProcess):
     name, rank = "idle-partition", 7
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         if sites.layout.has_idle_partition:
             yield from super().cases(sites)
         else:
@@ -152,7 +152,7 @@ class LateKill(AtProcess):
     needs_recovery = True
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         if not sites.overtaking:
             yield Case(Key(cls.name, ""), why_not="no row was seen to be overtaken by later ones")
         for lead in sites.overtaking[:_MOST_LATE_KILLS]:
@@ -186,7 +186,7 @@ class Rebalance(AtProcess):
     name, rank = "rebalance", 3
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         if sites.layout.instances == 1:
             yield Case(Key(cls.name, ""), why_not="it needs --instances 2 or more")
         elif not sites.layout.has_partitions:
@@ -198,7 +198,7 @@ class Rebalance(AtProcess):
         pipeline, deadline = self.pipeline, self.trial.limits.deadline
         instances = pipeline.instances
 
-        def partitions(instance: "Instance", since: float) -> set[int]:
+        def partitions(instance: Instance, since: float) -> set[int]:
             """Those of the input from which it has been given records."""
             given = (cursor for cursor in instance.cursors if cursor.given_at > since)
             return {c.partition for c in given if pipeline.stage.input_places.has_any([c.log])}

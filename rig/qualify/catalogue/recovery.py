@@ -35,7 +35,7 @@ class Backlog(Start):
     name, rank = "backlog", 4
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for site in _steady_effects(sites):
             # The first batch may be whatever had arrived when a timer ran out, so it takes two.
             once = Fault(site.name, KillAfter.name, lead=Fault("", cls.name))
@@ -54,7 +54,7 @@ class BulkLoad(Family):
     only_gives_input = True
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for site in _steady_effects(sites):
             key = Key(cls.name, site.name)
             if sites.layout.has_input_table:
@@ -65,7 +65,7 @@ class BulkLoad(Family):
             yield from cls._with_a_hung_write(sites)
 
     @classmethod
-    def _with_a_hung_write(cls, sites: "SiteMap") -> Iterator[Case]:
+    def _with_a_hung_write(cls, sites: SiteMap) -> Iterator[Case]:
         """The hang gives it time to record a position in the middle of the transaction.
 
         The first write may be of earlier rows, so only the third is sure to follow some of these.
@@ -86,7 +86,7 @@ class _Pairs(Family):
     aims = ()
 
     @classmethod
-    def crashes_after(cls, lead: Fault, also: list["Site"], sites: "SiteMap") -> Iterator[Case]:
+    def crashes_after(cls, lead: Fault, also: list[Site], sites: SiteMap) -> Iterator[Case]:
         """Crash at whatever the lead-in brings about that steady work does not, and at `also`."""
         name = str(lead)
         special = [s for s in sites if s.lasting and not s.steady and name in s.leads]
@@ -107,7 +107,7 @@ class RecoveryKill(_Pairs):
     name, rank = "recovery-kill", 14
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for site in _steady_effects(sites):
             yield from cls.crashes_after(Fault(site.name, KillAfter.name), [site], sites)
 
@@ -118,7 +118,7 @@ class CrashLoop(_Pairs):
     name, rank = "crash-loop", 20
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for site in _steady_effects(sites)[:1]:  # The first writes rows, if any does.
             fault = once = Fault(site.name, KillBefore.name)
             for _ in range(_CRASHES_IN_A_ROW - 1):
@@ -130,7 +130,7 @@ class ColdKill(_Pairs):
     name, rank = "cold-kill", 15
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         return cls.crashes_after(Fault("", Start.name), _steady_effects(sites), sites)
 
 
@@ -138,7 +138,7 @@ class ColdError(_Pairs):
     name, rank = "cold-error", 16
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for site in _steady_effects(sites):
             if sites.is_output(site) and Action.ERROR not in site.immune_to:
                 fault = Fault(site.name, Action.ERROR, lead=Fault("", Start.name))
@@ -154,7 +154,7 @@ class SecondFailure(_Pairs):
     name, rank = "second-failure", 17
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         commits = [site.name for site in _steady_effects(sites) if sites.is_output(site)]
         leads = [Fault(site, action) for site in commits for action in _FIRST_FAILURES]
         for site in sites:
@@ -184,6 +184,6 @@ def name_of_chain(fault: Fault) -> str | None:
     return RecoveryKill.name if fault.action in _KILLS else None
 
 
-def _steady_effects(sites: "SiteMap") -> list["Site"]:
+def _steady_effects(sites: SiteMap) -> list[Site]:
     """A scratch file gets each single fault. Chains go to the call that publishes it."""
     return [site for site in sites if site.steady and site.lasting and not site.is_scratch]

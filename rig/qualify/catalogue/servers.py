@@ -25,7 +25,7 @@ class AtServer(Family):
         return dict.fromkeys(["kafka", *stores], cls.weight)
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         for resource, why_not in sites.layout.servers.items():
             key = Key(cls.name, resource)
             yield (

@@ -26,7 +26,7 @@ class Sigterm(AtProcess):
     aims = (Aim.NOTHING, Aim.COMMAND)
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         """What it saves on its way out may be wrong only during a write, or during a recovery."""
         yield from cls.at_each_command(sites)
         for site in sites.first_and_last_writes():
@@ -53,7 +53,7 @@ class EarlySigterm(AtProcess):
     name, rank = "early-sigterm", 18
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         if not _saves_at_sigterm(sites):
             yield Case(Key(cls.name, ""), why_not=_SAVES_NOTHING)
             return
@@ -90,7 +90,7 @@ class EarlySigterm(AtProcess):
         if over := getattr(self, "_over", None):
             over.set()
 
-    def _hold(self, instance: "Instance", touches: Collection[str]) -> None:
+    def _hold(self, instance: Instance, touches: Collection[str]) -> None:
         launch = instance.launch
         if launch and launch.number > self._starts and instance.cursors:
             self._held.append(instance)
@@ -108,7 +108,7 @@ class SigtermBefore(AtProcess):
     takes_a_number = True
 
     @classmethod
-    def cases(cls, sites: "SiteMap") -> Iterator[Case]:
+    def cases(cls, sites: SiteMap) -> Iterator[Case]:
         writes = sites.first_and_last_writes()
         for site in [site for site in writes if not site.lasting] or writes[:1]:
             if not _saves_at_sigterm(sites):
@@ -122,12 +122,12 @@ class SigtermBefore(AtProcess):
         self.expose()
         since, early = time.time(), (self.fault.nth or 1) / 1000
 
-        def cycles(instance: "Instance") -> list[float]:
+        def cycles(instance: Instance) -> list[float]:
             tap = instance.taps.get(self.fault.resource)
             recent = (r for r in (tap.requests if tap else ()) if r.time > since)
             return [r.time for r in recent if r.is_at(self.fault.target) and r.repeat == 1]
 
-        def steadiest() -> "Instance":
+        def steadiest() -> Instance:
             return max(self.pipeline.instances, key=lambda instance: len(cycles(instance)))
 
         seconds = _CYCLES_TIMED * (BRIEF_SECONDS + (self.period or 0))
@@ -141,10 +141,10 @@ class SigtermBefore(AtProcess):
         return f"{proof}, about {self.fault.nth} ms before {self.fault.target} was due"
 
 
-def _saves_at_sigterm(sites: "SiteMap") -> bool:
+def _saves_at_sigterm(sites: SiteMap) -> bool:
     return any(site.writes and Sigterm.name in site.handles for site in sites)
 
 
-def _crashes(sites: "SiteMap") -> list[Fault]:
+def _crashes(sites: SiteMap) -> list[Fault]:
     commits = [site for site in sites.first_and_last_writes() if site.lasting]
     return [Fault(site.name, "kill-after") for site in commits[:1]]

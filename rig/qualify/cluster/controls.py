@@ -1,15 +1,13 @@
 """The verbs with which a script breaks a running job."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from rig.engine.cluster.processes import Cluster
 from rig.faults import EXIT_CODE, Event, Fault
 from rig.faults.processes import FaultNotProven
 from rig.qualify.trial.waiter import Waiter
 from rig.servers import Namespace
-
-_T = TypeVar("_T")
 
 RECOVERY_CHECKPOINTS = 3
 """A job has recovered once so many checkpoints with output are confirmed."""
@@ -65,11 +63,11 @@ class Controls:
         what = f"a {kind!r} event"
         return self.until(lambda: self.journal.find(kind, since, **fields), what)[0]
 
-    def until(self, condition: Callable[[], _T | None], what: str) -> _T:
+    def until[T](self, condition: Callable[[], T | None], what: str) -> T:
         """Return the first result of `condition` that is true, or raise TimeoutError."""
-        result: _T | None = None
+        result: T | None = None
 
-        def holds() -> _T | None:
+        def holds() -> T | None:
             nonlocal result
             return (result := condition())
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TypeAlias
 
 import cloudpickle
 
@@ -29,7 +28,7 @@ from rig.verdict import Verdict
 CANCEL_SECONDS = 60
 """How long a cancelled trial may take to end and tidy up, before it is killed."""
 
-Conductor: TypeAlias = Callable[["Lane"], object]
+type Conductor = Callable[["Lane"], object]
 """Runs a trial of some kind of subject. What it returns goes back to the run."""
 
 

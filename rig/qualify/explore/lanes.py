@@ -64,7 +64,7 @@ class Lanes:
             while channel in ready and not channel.closed and channel.poll():
                 try:
                     message = channel.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     message = Done(error=ChildProcessError(f"the process of trial {number} died"))
                 if isinstance(message, Done):
                     self._channels.pop(number).close()

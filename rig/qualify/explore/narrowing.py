@@ -1,15 +1,14 @@
 """Finds the fewest of a failed trial's faults that bring its failure about again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 from rig.faults import Fault
 from rig.qualify.catalogue import family_of
 
-Faults: TypeAlias = tuple[Fault, ...]
-FirstFailing: TypeAlias = Callable[[Sequence[Faults]], Faults | None]
+type Faults = tuple[Fault, ...]
+type FirstFailing = Callable[[Sequence[Faults]], Faults | None]
 """Tries the candidates, side by side if it can, and returns the first in order that fails."""
-Search: TypeAlias = Callable[[Faults, bool, FirstFailing], Faults | None]
+type Search = Callable[[Faults, bool, FirstFailing], Faults | None]
 """A way to narrow, with the arguments and the result of `narrow`."""
 
 _MOST_RUNS = 24

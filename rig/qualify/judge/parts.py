@@ -30,7 +30,7 @@ class Part:
     last_log: Path
 
     @classmethod
-    def read(cls, path: Path, known: Mapping[int, TrialResult]) -> "Part":
+    def read(cls, path: Path, known: Mapping[int, TrialResult]) -> Part:
         folder = RunFolder.open(path)
         history = folder.history()
         if folder.setup.format == 1:

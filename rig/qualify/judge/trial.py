@@ -38,7 +38,7 @@ class TrialResult:
     """One for each output, if the trial came to an end."""
 
     @staticmethod
-    def worst(results: Iterable["TrialResult"]) -> "TrialResult | None":
+    def worst(results: Iterable[TrialResult]) -> TrialResult | None:
         """Of the trials that failed, the one that shows its failure best."""
         failed = [result for result in results if result.verdict is Verdict.FAIL]
         return min(

@@ -14,7 +14,7 @@ def picked(row: Row, columns: Mapping[str, str]) -> bytes:
     line = as_line(row)
     try:
         fields = raw_fields(line)
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         return line
     return msgspec.json.encode({name: _at(fields, path) for name, path in columns.items()})
 

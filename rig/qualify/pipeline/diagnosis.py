@@ -12,15 +12,15 @@ if TYPE_CHECKING:
 _CRASH_LOOP = 3
 
 
-def keeps_exiting(pipeline: "Pipeline") -> bool:
+def keeps_exiting(pipeline: Pipeline) -> bool:
     return len(pipeline.supervisor.exits) >= _CRASH_LOOP
 
 
-def no_output(pipeline: "Pipeline", text: str) -> Stop:
+def no_output(pipeline: Pipeline, text: str) -> Stop:
     return Stop(Verdict.INCONCLUSIVE, text, _unreadable(pipeline) or _why_no_output(pipeline))
 
 
-def _why_no_output(pipeline: "Pipeline") -> str:
+def _why_no_output(pipeline: Pipeline) -> str:
     spec, stage = pipeline.spec, pipeline.stage
     crashing = keeps_exiting(pipeline)
     for resource in stage.input_places.resources:
@@ -47,7 +47,7 @@ def _why_no_output(pipeline: "Pipeline") -> str:
     return "It wrote to RIG_OUTPUT, and must also commit. If it upserts, add --keyed."
 
 
-def stall(pipeline: "Pipeline") -> tuple[str, str]:
+def stall(pipeline: Pipeline) -> tuple[str, str]:
     if keeps_exiting(pipeline):
         return f"It kept exiting, lastly with code {pipeline.supervisor.exits[-1]}.", ""
     if trouble := pipeline.stage.inputs.trouble:
@@ -64,7 +64,7 @@ def stall(pipeline: "Pipeline") -> tuple[str, str]:
     )
 
 
-def check_route(pipeline: "Pipeline", since: float) -> None:
+def check_route(pipeline: Pipeline, since: float) -> None:
     """No fault can be aimed at traffic that goes round the proxies."""
     if why := _unreadable(pipeline):
         raise Stop(Verdict.INCONCLUSIVE, "The proxy cannot read the traffic.", why)
@@ -94,7 +94,7 @@ def check_route(pipeline: "Pipeline", since: float) -> None:
         )
 
 
-def _unreadable(pipeline: "Pipeline") -> str:
+def _unreadable(pipeline: Pipeline) -> str:
     taps = (tap for instance in pipeline.instances for tap in instance.proxies.values())
     why = next(filter(None, (tap.unreadable for tap in taps)), None)
     return f"Turn off TLS and protocol compression: {why}." if why else ""

@@ -4,12 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from rig.oracle import as_line
 from rig.oracle.equality import canonical, folded, parse
 
-Rows: TypeAlias = Sequence[Mapping[str, Any]]
+type Rows = Sequence[Mapping[str, Any]]
 
 _BOOKKEEPING = re.compile(
     r"offset|epoch|lsn|partition|position|generation|attempt|retr(y|ies)|tries|lease|(^|_)seq"
@@ -34,7 +34,7 @@ class Fingerprint:
         return " and ".join(f"{n:,} row{'s' * (n > 1)} {word}" for word, n in counts.items() if n)
 
 
-def fingerprint(earlier: Rows, rows: Rows, index: "InputIndex") -> Fingerprint | None:
+def fingerprint(earlier: Rows, rows: Rows, index: InputIndex) -> Fingerprint | None:
     """What two runs without faults have in common in one place, if they have the same rows."""
     if len(earlier) != len(rows):
         return None

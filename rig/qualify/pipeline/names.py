@@ -39,7 +39,7 @@ class Mistake(NamedTuple):
 
 
 class NameCheck:
-    def __init__(self, pipeline: "Pipeline") -> None:
+    def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, self._checked_at = pipeline, 0.0
 
     def are_wrong(self) -> bool:

@@ -63,7 +63,8 @@ class OutputCheck:
 
     def has_last_rows(self) -> bool:
         return any(
-            map(lambda v, learnt: v.has_last_rows(learnt), self.views, self._job.lessons.outputs)
+            view.has_last_rows(learnt)
+            for view, learnt in zip(self.views, self._job.lessons.outputs, strict=False)
         )
 
     def look(self, fed: Callable[[], int], timeout: float | None = None) -> bool:

@@ -102,7 +102,7 @@ class Stage:
             )
             for feeding, own in zip(job.feedings, features, strict=True)
         )
-        self.inputs = Inputs(list(map(self._input, spec.sources, feedings)))
+        self.inputs = Inputs(list(map(self._input, spec.sources, feedings, strict=True)))
         self.outputs = list(map(self._output, spec.targets))
         self._make_ends()
 

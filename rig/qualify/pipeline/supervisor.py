@@ -33,7 +33,7 @@ class Launch(Process[Any]):
     """One run of a command, with everything that it starts."""
 
     def __init__(
-        self, number: int, instance: "Instance", mark: str, alarm: re.Pattern[str] | None
+        self, number: int, instance: Instance, mark: str, alarm: re.Pattern[str] | None
     ) -> None:
         self.number, self.started = number, time.time()
         self.signalled = self.is_ill = False

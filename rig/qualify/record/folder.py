@@ -19,7 +19,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import msgspec
 
@@ -27,7 +27,7 @@ from rig.oracle import BadInput, Row, write_lines
 from rig.qualify.record.history import Entry, Phase
 from rig.qualify.record.result import FORMAT, Result, Setup
 
-Listener: TypeAlias = Callable[[Entry, int], None]
+type Listener = Callable[[Entry, int], None]
 """Hears each entry as it is recorded, with the number of its trial, or 0 for the run's own."""
 
 

@@ -5,7 +5,6 @@ Times are seconds since the run started. Guarantees and faults are spelt as on t
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
@@ -345,7 +344,7 @@ class EarlierJob(_Entry, frozen=True):
     """The strongest guarantee that it kept."""
 
 
-Entry: TypeAlias = (
+type Entry = (
     Phase
     | Note
     | Problem
@@ -377,12 +376,10 @@ Entry: TypeAlias = (
     | EarlierJob
 )
 
-_E = TypeVar("_E", bound=Entry)
 
-
-def entries(kind: type[_E], history: Iterable[Entry]) -> list[_E]:
+def entries[E: Entry](kind: type[E], history: Iterable[Entry]) -> list[E]:
     return [entry for entry in history if isinstance(entry, kind)]
 
 
-def latest(kind: type[_E], history: Iterable[Entry]) -> _E | None:
+def latest[E: Entry](kind: type[E], history: Iterable[Entry]) -> E | None:
     return next(reversed(entries(kind, history)), None)

@@ -24,7 +24,7 @@ _EVERY_SUBTASK_WRITES = seen("confirmed", writers=4)
 class ScenarioCluster(ReferenceCluster):
     def __init__(
         self,
-        scenario: "Scenario",
+        scenario: Scenario,
         spec: ClusterSpec,
         sink: SinkSubject,
         namespaces: Mapping[str, Namespace],

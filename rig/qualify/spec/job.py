@@ -44,7 +44,7 @@ class Lessons:
     outputs: Sequence[Learnt] = ()
     flush_delay: float = 0.0
     """How many seconds the pipeline was seen to keep a partial batch."""
-    unjudged: Mapping["Place", "Fingerprint"] = field(default_factory=dict)
+    unjudged: Mapping[Place, Fingerprint] = field(default_factory=dict)
     """The other places that it fills with the same rows of the input each time."""
 
 

@@ -62,7 +62,7 @@ def names_in(given: str | Sequence[str]) -> list[str]:
     return [name for name in names if name != "none"]
 
 
-def flag_of(option: "Field[Any]") -> str:
+def flag_of(option: Field[Any]) -> str:
     return f"--{'no-' * (option.default is True)}{option.name.rstrip('_').replace('_', '-')}"
 
 

@@ -126,7 +126,7 @@ def _pipeline(table: Mapping[str, Any], name: str) -> dict[str, Any]:
     return options
 
 
-def _option(option: "Field[Any]", value: object, where: str) -> Any:
+def _option(option: Field[Any], value: object, where: str) -> Any:
     form = option.metadata["form"]
     if form == "TIME":
         time = _typed(value, str | float, where)

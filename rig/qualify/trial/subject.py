@@ -32,7 +32,7 @@ class Subject(ABC):
     """It is driven from one thread. Its methods wait only through `wait`, which a trial sets."""
 
     wait: Waiter
-    namespaces: Mapping[str, "Namespace"]
+    namespaces: Mapping[str, Namespace]
     """By the name of their resource."""
     broken = False
     """Whether the output has shown a defect, so that more faults would only blur its cause."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class HttpNamespace(Namespace):
-    def __init__(self, server: Server, name: str, api: "Api") -> None:
+    def __init__(self, server: Server, name: str, api: Api) -> None:
         super().__init__(server, name, f"http://{LOOPBACK}:{api.port}")
         self.api = api
 

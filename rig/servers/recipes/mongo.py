@@ -22,7 +22,7 @@ _DIVERTING = (
 )
 
 
-def connect(url: str) -> "pymongo.MongoClient[Any]":
+def connect(url: str) -> pymongo.MongoClient[Any]:
     import pymongo
 
     return pymongo.MongoClient(url, serverSelectionTimeoutMS=5000, serverMonitoringMode="poll")

@@ -24,7 +24,7 @@ _DIVERTING = (
 )
 
 
-def connect(url: str, **options: Any) -> "pymysql.Connection[Any]":
+def connect(url: str, **options: Any) -> pymysql.Connection[Any]:
     """Connect by URL, which the driver cannot. It may end in `?ssl_disabled=true`."""
     from rig.servers.recipes._pymysql import Connection
 

@@ -29,7 +29,7 @@ _SETTLED = (
 _SCHEMA_OR_ROLE = re.compile(r"(?:-c\s*|--)(?:search[_-]path|role)=(?:\\.|\S)*", re.IGNORECASE)
 
 
-def connect(url: str) -> "psycopg.Connection[Any]":
+def connect(url: str) -> psycopg.Connection[Any]:
     import psycopg
 
     return psycopg.connect(_shielded(url), autocommit=True, connect_timeout=10)

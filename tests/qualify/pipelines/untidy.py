@@ -34,7 +34,7 @@ def row_in(message):
     try:
         row = json.loads(message.value())
         is_repeat = row["id"] in ids and FLAW == "none"
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         if FLAW == "dies-of-poison":
             raise
         return None

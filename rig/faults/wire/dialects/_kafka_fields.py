@@ -4,12 +4,11 @@ Decoding those by their schemas would copy every record, and only their topics a
 """
 
 from collections.abc import Iterator
-from typing import TypeAlias
 from uuid import UUID
 
 from rig.faults.wire.stream import Unreadable
 
-Topic: TypeAlias = str | UUID
+type Topic = str | UUID
 """Newer versions of a message give a topic's id in place of its name."""
 
 

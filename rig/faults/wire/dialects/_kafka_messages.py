@@ -1,13 +1,13 @@
 """Kafka's messages as objects, by the schemas that kafka-python carries."""
 
 import struct
-from typing import Any, TypeAlias
+from typing import Any
 
 from rig.faults.wire.dialects._kafka_fields import Fields, Topic
 from rig.faults.wire.dialects._kafka_shares import NEWEST_SHARE_VERSION, SHARE_APIS
 from rig.servers.recipes._kafka_python import admin, consumer, metadata, producer
 
-Message: TypeAlias = Any
+type Message = Any
 """kafka-python makes its classes at run time."""
 
 _READ_FROM = {

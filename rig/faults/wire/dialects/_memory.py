@@ -3,13 +3,11 @@
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from threading import Lock
-from typing import Generic, TypeVar
 
 _LIMIT = 10_000
-Value = TypeVar("Value")
 
 
-class Recent(Generic[Value]):
+class Recent[Value]:
     """A mapping that forgets its oldest entries, since clients make up ids without end."""
 
     def __init__(self) -> None:

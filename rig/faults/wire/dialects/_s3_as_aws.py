@@ -63,7 +63,7 @@ class AsAws:
                 if operation == "CompleteMultipartUpload":
                     return self._complete(request, message)
                 return self._forward(request, message).whole
-        except (OSError, BotoCoreError, ClientError):
+        except OSError, BotoCoreError, ClientError:
             raise EOFError from None
 
     def _forward(self, request: HttpRequest, message: bytes) -> _Reply:

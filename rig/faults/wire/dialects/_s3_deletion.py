@@ -21,7 +21,7 @@ def delete_all_but_one(namespace: S3Namespace, document: bytes) -> tuple[bytes, 
     try:
         with closing(connect(namespace.direct_url, **namespace.options)) as client:
             result = client.delete_objects(Bucket=namespace.bucket, Delete={"Objects": others})
-    except (BotoCoreError, ClientError):
+    except BotoCoreError, ClientError:
         raise EOFError from None
     deleted = result.get("Deleted", [])
     failure = {**kept, "Code": "InternalError", "Message": REFUSED.decode()}
