@@ -21,11 +21,8 @@ jobs:
             command: ./run-all-live.sh --require-live --servers process --rig-seed "$GITHUB_RUN_NUMBER"
           - name: contracts-in-containers
             command: .venv/bin/python docker/build.py s3 && ./run-all-live.sh --require-live --servers container
-          - name: oldest-python
-            python: "3.11"
-            command: .ci/run && scripts/try-install.sh
-          - name: newest-python
-            command: .ci/run && scripts/try-install.sh
+          - name: every-commit
+            command: .ci/run && PYTHON=python3.15 scripts/try-install.sh
           - name: long-tests
             command: ./run-tests.sh -m nightly --require-live --servers process --ignore tests/subjects --ignore tests/qualify
           # A whole plan takes as many lanes as the machine has room for, so these run one by one.
@@ -47,18 +44,20 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          # The real subjects need the first two, and the last is the default.
+          # Old releases need the first two, and Bytewax the third. The last is the default.
           python-version: |
             3.8
             3.11
-            ${{ matrix.python || '3.14' }}
+            3.12
+            3.15
+            3.14
       - uses: actions/setup-java@v4
         with:
           distribution: temurin
-          java-version: "17"
+          java-version: "25"
       - uses: actions/setup-go@v5
         with:
-          go-version: stable
+          go-version: "1.27"
       - run: scripts/venv.sh && .venv/bin/rig servers install
       - run: ${{ matrix.command }}
       - uses: actions/upload-artifact@v4

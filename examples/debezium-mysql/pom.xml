@@ -16,7 +16,7 @@
     <dependency>
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-mysql</artifactId>
-      <version>3.7.1.Final</version>
+      <version>3.8.0.Final</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -1,11 +1,11 @@
 module example/franz-go
 
-go 1.26.0
+go 1.27
 
-require github.com/twmb/franz-go v1.22.3
+require github.com/twmb/franz-go v1.22.6
 
 require (
-	github.com/klauspost/compress v1.20.3 // indirect
-	github.com/pierrec/lz4/v4 v4.1.33 // indirect
-	github.com/twmb/franz-go/pkg/kmsg v1.15.1 // indirect
+	github.com/klauspost/compress v1.21.1 // indirect
+	github.com/pierrec/lz4/v4 v4.2.1 // indirect
+	github.com/twmb/franz-go/pkg/kmsg v1.15.3 // indirect
 )

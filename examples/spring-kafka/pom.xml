@@ -11,7 +11,7 @@
     <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-kafka</artifactId>
-      <version>4.2.0</version>
+      <version>4.2.1</version>
     </dependency>
   </dependencies>
 </project>

@@ -13,7 +13,8 @@ from rig.servers.errors import ServerError
 from rig.servers.recipe import Programs, Recipe
 
 _MAVEN = ("maven=3.9", "openjdk=17")
-_COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+"""The newest Maven of conda-forge, on the Java that Cassandra needs and Kafka shares."""
+_COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 
 
 def install(recipe: Recipe) -> None:

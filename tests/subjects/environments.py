@@ -11,13 +11,16 @@ from uv import find_uv_bin
 from rig.servers.cache import CacheEntry
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+PYTHON = (EXAMPLES.parent / ".python-version").read_text().strip()
+OLD_PYTHON = "3.11"
+"""For the old releases that have a known bug."""
 
 
 def requirements(example):
     return (EXAMPLES / example / "requirements.txt").read_text().split()
 
 
-def python_with(*packages, version="3.11"):
+def python_with(*packages, version=PYTHON):
     """Return the interpreter of a virtual environment that holds `packages`."""
     uv = [find_uv_bin(), "--no-python-downloads"]
     find = subprocess.run([*uv, "python", "find", version], capture_output=True, text=True)
@@ -32,15 +35,22 @@ def python_with(*packages, version="3.11"):
     return str(CacheEntry("subject", packages, version).ensure(build) / "bin" / "python")
 
 
-def activate(monkeypatch, *packages, version="3.11"):
+def activate(monkeypatch, *packages, version=PYTHON):
     """Put a virtual environment that holds `packages` first on the PATH, as a user would."""
     scripts = Path(python_with(*packages, version=version)).parent
     monkeypatch.setenv("PATH", str(scripts), prepend=os.pathsep)
 
 
+def activate_example(monkeypatch, example):
+    """An example names its own Python if its system has no build for the project's."""
+    own = EXAMPLES / example / ".python-version"
+    version = own.read_text().strip() if own.exists() else PYTHON
+    activate(monkeypatch, *requirements(example), version=version)
+
+
 def build_with_maven(example):
     if not shutil.which("mvn"):
-        pytest.skip("needs Maven and a JDK of version 17 or later")
+        pytest.skip("needs Maven and JDK 25")
     project = EXAMPLES / example
     subprocess.run(["mvn", "--batch-mode", "--quiet"], cwd=project, check=True)
     return project

@@ -14,7 +14,7 @@ from redis import Redis
 
 from rig.adapters.kafka.readback import read_topic
 from rig.waiting import wait_for
-from tests.subjects.environments import EXAMPLES, activate, requirements
+from tests.subjects.environments import EXAMPLES, activate_example
 
 pytestmark = pytest.mark.nightly
 
@@ -27,7 +27,7 @@ def install(monkeypatch):
     """Go to an example's folder with its packages, and with these variables set."""
 
     def install(example, **variables):
-        activate(monkeypatch, *requirements(example))
+        activate_example(monkeypatch, example)
         monkeypatch.chdir(EXAMPLES / example)
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))

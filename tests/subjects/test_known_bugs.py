@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.subjects.environments import EXAMPLES, activate
+from tests.subjects.environments import EXAMPLES, OLD_PYTHON, activate
 
 pytestmark = pytest.mark.nightly
 
@@ -31,7 +31,7 @@ class Bug:
     defect: str = "missing"
     counterpart: str | None = None
     """The fault to try on the fixed release, if the fix took away the site of the finding."""
-    python: str = "3.11"
+    python: str = OLD_PYTHON
 
 
 BUGS = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.subjects.environments import EXAMPLES, activate, requirements
+from tests.subjects.environments import EXAMPLES, activate_example
 
 pytestmark = pytest.mark.nightly
 
@@ -29,6 +29,6 @@ PLANS = {
 @pytest.mark.parametrize("name", PLANS)
 def test_it_keeps_its_claim_but_for_its_known_findings(qualify, monkeypatch, name):
     example, pipeline = name.split("/")
-    activate(monkeypatch, *requirements(example))
+    activate_example(monkeypatch, example)
     result = qualify(pipeline, file=EXAMPLES / example / "rig.toml", narrow=False, **PLANS[name])
     assert result.passed, result

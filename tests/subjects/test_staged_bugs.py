@@ -13,7 +13,7 @@ from confluent_kafka import Producer
 
 from rig.adapters.kafka.readback import read_topic
 from rig.oracle import WORKLOADS, Event, compare
-from tests.subjects.environments import EXAMPLES, python_with
+from tests.subjects.environments import EXAMPLES, OLD_PYTHON, python_with
 
 pytestmark = pytest.mark.nightly
 
@@ -69,7 +69,7 @@ def bench(kafka, tmp_path):
 @pytest.mark.parametrize(("release", "defects"), [("3.9.0", {"incorrect": 1}), ("3.10.0", {})])
 def test_quix_does_not_recover_a_changelog_of_one_record(bench, release, defects):
     """https://github.com/quixio/quix-streams/pull/769"""
-    python = python_with(f"quixstreams=={release}")
+    python = python_with(f"quixstreams=={release}", version=OLD_PYTHON)
     bench.command = [python, EXAMPLES / "quix/pipeline.py", "running-total", "at-least-once"]
     bench.feed(EVENTS[:1])
     bench.run_until_it_commits()
@@ -84,7 +84,7 @@ def test_faust_commits_past_an_event_that_is_still_being_written(bench, redis, s
     """https://github.com/faust-streaming/faust/issues/606, which no release has fixed."""
     from redis import Redis
 
-    python = python_with("faust-streaming==0.15.3", "aiokafka==0.12.0", "redis")
+    python = python_with("faust-streaming==0.15.3", "aiokafka==0.12.0", "redis", version=OLD_PYTHON)
     bench.command = [python, EXAMPLES / "known-bugs/faust_copy.py", "worker"]
     bench.environment["RIG_REDIS_URL"] = redis.url
     bench.feed(EVENTS[:1])
