@@ -28,7 +28,7 @@ _IDLE_SECONDS = 0.01
 _log = logging.getLogger(__name__)
 
 
-class Slot(Thread):
+class Slot:
     """Takes orders and shipments strictly in turn, so a commit is never overtaken by a cancel."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Slot(Thread):
         ship: Callable[[int, Shipment], None],
         reach: Reach,
     ) -> None:
-        super().__init__(name=f"subtask-{index}", daemon=True)
+        self.thread = Thread(target=self._run, name=f"subtask-{index}", daemon=True)
         self.inbox: SimpleQueue[Order | Cancel | bytes] = SimpleQueue()
         self._context = Context(job.name, index, deployment.parallelism, deployment.attempt)
         self._store = Store(job.directory, deployment.attempt)
@@ -53,15 +53,15 @@ class Slot(Thread):
         self._allowance = 0
         self._exhausted = False
 
-    def run(self) -> None:
+    def _run(self) -> None:
         errors = self._subtask.errors
         try:
             self._work()
         except Exception as error:
-            errors.append((self.name, error))
+            errors.append((self.thread.name, error))
         self._subtask.close()
         for node, failure in errors:
-            _log.error("%s failed in %s", node, self.name, exc_info=failure)
+            _log.error("%s failed in %s", node, self.thread.name, exc_info=failure)
         if errors:
             self._report("failed", [(node, _describe(failure)) for node, failure in errors])
 

@@ -106,7 +106,7 @@ class Worker:
         for index in range(self._index, deployment.parallelism, job.workers):
             slot = Slot(job, deployment, index, leader.send, ship, self._faults.reach)
             self._slots[attempt, index] = slot
-            slot.start()
+            slot.thread.start()
 
     def _drain(self) -> None:
         if self._slots:
@@ -115,7 +115,8 @@ class Worker:
         for slot in slots:
             slot.inbox.put(Cancel())
         for slot in slots:
-            slot.join(_DRAIN_SECONDS)  # One that hangs is left as a zombie, which the store fences.
+            # One that hangs is left as a zombie, which the store fences.
+            slot.thread.join(_DRAIN_SECONDS)
         while self._peers:
             self._peers.popitem()[1].close()
 
