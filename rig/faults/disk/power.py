@@ -28,6 +28,9 @@ _BLOCK = 4096
 _MOST_SHOWN = 4
 _Inode = tuple[int, int]
 
+_SYNCING_WRITE = 0x2 | 0x4
+"""Linux's RWF_DSYNC and RWF_SYNC, which `os` lacks in a Python that was built for old systems."""
+
 
 @dataclass(eq=False, slots=True)
 class _Node:
@@ -101,7 +104,7 @@ class Unsynced:
             self._remove(path)
         elif call.operation == "write":
             position, flags = _descriptor_state(thread, call.descriptor)
-            if flags & os.O_DSYNC or call.flags & (os.RWF_DSYNC | os.RWF_SYNC):
+            if flags & os.O_DSYNC or call.flags & _SYNCING_WRITE:
                 self._sync(path, Path(call.path))
             elif flags & os.O_APPEND:
                 self._change_data(path, 0, 0)
