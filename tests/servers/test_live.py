@@ -124,6 +124,7 @@ def test_kafka_leftovers_are_open_transactions(kafka):
     producer.abort_transaction(30)
 
 
+@pytest.mark.nightly
 def test_kafka_ends_a_transaction_that_expires_while_it_is_down(kafka):
     """Kafka 4.4.0 leaves it open for ever, which would fail a correct pipeline."""
     from confluent_kafka import KafkaException, Producer

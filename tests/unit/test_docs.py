@@ -13,7 +13,13 @@ def python_of(page):
     return "\n\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S))
 
 
-@pytest.mark.parametrize("page", [*filter(python_of, PAGES)], ids=lambda page: page.name)
+def example_of(page):
+    """Two pages run a whole suite on a built-in sink, as tests/contract does at each commit."""
+    is_long = page.name in ("README.md", "contracts.md")
+    return pytest.param(page, id=page.name, marks=[pytest.mark.nightly] * is_long)
+
+
+@pytest.mark.parametrize("page", [example_of(page) for page in PAGES if python_of(page)])
 def test_examples_run(page, pytester, server_options):
     (pytester.path / "examples").symlink_to(ROOT / "examples")
     module = pytester.makepyfile(test_page=python_of(page))
