@@ -80,6 +80,7 @@ def test_a_defect_is_narrowed_to_its_fault_and_the_printed_command_replays_it(
     assert (names(again), again["forbidden"]) == (["exit:sink.before_commit"], ["missing"])
 
 
+@pytest.mark.nightly
 def test_a_sink_whose_jobs_share_their_output_fails_and_is_not_narrowed(start, finish, tmp_path):
     process = start("--only=exit:sink.after_prepare", f"--sink={SINKS}:hasty_in_one_place")
     result = finish(process, 1)
@@ -88,6 +89,7 @@ def test_a_sink_whose_jobs_share_their_output_fails_and_is_not_narrowed(start, f
     assert [path.name for path in (tmp_path / "run/trials").iterdir()] == ["1"]
 
 
+@pytest.mark.nightly
 def test_staged_work_that_is_left_behind_fails(start, finish):
     result = finish(start("--only=exit:sink.after_prepare", f"--sink={SINKS}:untidy"), 1)
     assert result["reason"].startswith("Left behind")

@@ -3,9 +3,9 @@ import pytest
 from rig.qualify import subjects
 from rig.qualify.scenarios import FaultMatrix, general, kafka_2pc
 
-REPEATS = [
+AT_NIGHT = [
     kafka_2pc.untimed_output_repeats_one_interval,  # test_scenarios_bite.py runs it too.
-    general.restart_storm,  # composite_storm has two of its three storms.
+    *general.SCENARIOS[1:],  # One shows that they run; the matrix and the storm cover the faults.
 ]
 
 
@@ -19,7 +19,7 @@ class TestMatrix(FaultMatrix):
 
 class TestRecovery(TestMatrix):
     scenarios = tuple(
-        pytest.param(scenario, marks=[pytest.mark.nightly] * (scenario in REPEATS))
+        pytest.param(scenario, marks=[pytest.mark.nightly] * (scenario in AT_NIGHT))
         for scenario in general.SCENARIOS + kafka_2pc.SCENARIOS
     )
 

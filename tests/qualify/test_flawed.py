@@ -51,8 +51,24 @@ def flaw(name, store, workload, claim, family, defect, marks=()):
         flaw("state-in-a-file", "postgres", "running-total", "exactly", "kill-after", "incorrect"),
         flaw("rewrites-its-output", "redis", "copy", "exactly", "kill-after", "vanished"),
         flaw("unfenced", "postgres", "copy", "exactly", "zombie", "duplicate"),
-        flaw("commits-in-the-background", "redis", "copy", "at-least", "stall-kill", "missing"),
-        flaw("shrugs-at-conflicts", "postgres", "copy", "at-least", "transient-error", "missing"),
+        flaw(
+            "commits-in-the-background",
+            "redis",
+            "copy",
+            "at-least",
+            "stall-kill",
+            "missing",
+            nightly,
+        ),
+        flaw(
+            "shrugs-at-conflicts",
+            "postgres",
+            "copy",
+            "at-least",
+            "transient-error",
+            "missing",
+            nightly,
+        ),
         flaw("gives-up-quietly", "postgres", "copy", "at-least", "outage", "missing", nightly),
         flaw("swallows-errors", "postgres", "copy", "at-least", "error", "missing", nightly),
         # A lost update leaves a stale row, or none if it was its key's first.
@@ -63,6 +79,7 @@ def flaw(name, store, workload, claim, family, defect, marks=()):
             "effectively",
             "kill-before",
             "incorrect missing",
+            nightly,
         ),
         flaw(
             "two-transactions", "postgres", "copy", "exactly", "kill-before", "duplicate", nightly

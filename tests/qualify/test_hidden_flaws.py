@@ -24,7 +24,15 @@ FLAWS = [
     ),
     flaw("careless-recovery", "recovery-kill", "duplicate", "redis.XADD/output"),
     flaw("short-memory", "backlog", "duplicate", "redis.EXEC/output+recent"),
-    flaw("slow-checkpoint 3", "kill-after", "incorrect", "redis.SET/state", watch=0, **TOTALS),
+    flaw(
+        "slow-checkpoint 3",
+        "kill-after",
+        "incorrect",
+        "redis.SET/state",
+        nightly,
+        watch=0,
+        **TOTALS,
+    ),
     flaw("two-renames", "kill-after", "incorrect", "disk.", needs_tracing, **TOTALS),
     flaw("retries-from-memory", "error late-kill", "missing", "", nightly, settle=3, **LOSSLESS),
     flaw(

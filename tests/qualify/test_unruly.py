@@ -72,7 +72,9 @@ def test_a_fault_that_never_fires_is_inconclusive(copy):
     assert "kill-after:redis.LPUSH did not fire" in result.reason
 
 
-@pytest.mark.parametrize("when", ["when-idle", "at-sigterm"])
+@pytest.mark.parametrize(
+    "when", [pytest.param("when-idle", marks=pytest.mark.nightly), "at-sigterm"]
+)
 def test_a_late_repeat_of_the_very_last_row_is_found(copy, when):
     command = pipeline("unruly", f"repeats-its-last-row-{when}")
     result = copy(command, settle=5 if when == "when-idle" else 0.5, replay=[])

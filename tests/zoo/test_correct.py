@@ -8,7 +8,7 @@ from tests.zoo import correct_spoolers as spoolers
 from tests.zoo.broken_spoolers import RewritesItsSpoolInPlace
 from tests.zoo.specimen import contract_for
 
-TestStagingTableSink = contract_for(sinks.StagingTableSink)
+TestStagingTableSink = pytest.mark.nightly(contract_for(sinks.StagingTableSink))
 TestLedgerSink = pytest.mark.nightly(contract_for(sinks.LedgerSink))
 TestHeartbeatSink = pytest.mark.nightly(contract_for(sinks.HeartbeatSink))
 TestRenameSink = contract_for(sinks.RenameSink)
