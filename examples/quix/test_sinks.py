@@ -2,7 +2,6 @@
 
 import json
 from functools import partial
-from typing import ClassVar
 from urllib.parse import urlsplit
 
 import psycopg
@@ -49,9 +48,6 @@ def postgres_subject(postgres, **settings):
 
 class TestPostgres(AtLeastOnceContract):
     capabilities = Capabilities("quix PostgreSQLSink", Guarantee.AT_LEAST_ONCE)
-    known_failures: ClassVar = {
-        "values_arrive_unchanged": "a null in a batch's first row drops that column from every row"
-    }
 
     @pytest.fixture
     def subject(self, postgres):

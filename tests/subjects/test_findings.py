@@ -14,7 +14,7 @@ from redis import Redis
 
 from rig.adapters.kafka.readback import read_topic
 from rig.waiting import wait_for
-from tests.subjects.environments import EXAMPLES, activate_example
+from tests.subjects.environments import EXAMPLES, activate, activate_example
 
 pytestmark = pytest.mark.nightly
 
@@ -75,12 +75,13 @@ def test_bytewax_ignores_the_brokers_own_refusal(install, kafka):
     assert list(read_topic(kafka.direct_url, topic)) == [b"first", b"last"]
 
 
-def test_quix_drops_a_column_that_is_null_in_the_first_row(install, postgres):
-    install("quix")
+@pytest.mark.parametrize(("release", "note"), [("3.28.1", None), ("3.28.2", "keep me")])
+def test_quix_dropped_a_column_that_was_null_in_the_first_row(monkeypatch, postgres, release, note):
+    activate(monkeypatch, f"quixstreams[postgresql]=={release}")
     python(SCRIPTS / "quix_sink.py", postgres.direct_url)
     with psycopg.connect(postgres.direct_url) as reader:
         rows = reader.execute("SELECT id, note FROM output ORDER BY id").fetchall()
-    assert rows == [(1, None), (2, None)]
+    assert rows == [(1, None), (2, note)]
 
 
 SLOW_COMMIT = """
