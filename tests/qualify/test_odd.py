@@ -29,6 +29,14 @@ def test_a_baseline_waits_for_the_last_partial_batch(quickly, rows):
     assert result.comparison.expected_rows == result.setup.input_rows == 105
 
 
+@pytest.mark.nightly
+def test_a_baseline_waits_for_a_long_transaction(quickly, rows):
+    command = pipeline("odd", "writes-long-transactions")
+    result = quickly(command, input=rows, key="id", to="postgres", replay=["kill"])
+    assert result.passed, result
+    assert result.comparison.expected_rows == 105
+
+
 def test_rows_that_come_only_after_a_restart_are_late_and_not_lost(quickly):
     result = quickly(pipeline("odd", "sets-rows-aside"), **KEYED, replay=["error:redis.EXEC"])
     assert result.passed, result

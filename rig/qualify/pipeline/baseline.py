@@ -41,21 +41,24 @@ def run_baseline(pipeline: Pipeline) -> Baseline:
             pipeline.inflow.abort()
             wait.rest("the next slice", 0.2)
     pipeline.close_input()
-    delivered_at = time.monotonic()
+    busy_at = time.monotonic()
     pipeline.await_first_output()
     pipeline.set_lead(None)
 
     def is_through() -> bool:
         """Nothing says how much is to come, but an earlier run and the pipeline's offsets hint."""
-        nonlocal delivered_at
+        nonlocal busy_at
         if feeder.undelivered:
-            delivered_at = time.monotonic()
+            busy_at = time.monotonic()
             return False
         if earlier:
             return all(
                 v.count >= e.rows for v, e in zip(pipeline.check.views, earlier, strict=True)
             )
-        if time.monotonic() - max(watch.changed_at, delivered_at) <= pipeline.patience:
+        traffic, stores = pipeline.traffic, pipeline.stage.output_places.resources
+        if any(traffic.is_in_a_long_transaction(store, pipeline.patience) for store in stores):
+            busy_at = time.monotonic()  # It is at work, although nothing shows until it commits.
+        if time.monotonic() - max(watch.changed_at, busy_at) <= pipeline.patience:
             return False
         time.sleep(_POLL_SECONDS)
         return pipeline.stage.inputs.acknowledged() in (None, job.size)

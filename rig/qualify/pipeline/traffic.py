@@ -14,6 +14,8 @@ from rig.qualify.record.history import Entry, SiteSeen, Step, WindowSeen
 _AFTERMATH_SECONDS = 1.0
 """A site that first comes this soon after a start or a recovery is taken for a part of it."""
 _MOST_SITES = 300
+_LONG_TRANSACTION_SECONDS = 0.2
+"""A heartbeat's takes less."""
 _STEPS_KEPT = 5000
 _STEPS_SHOWN = 10
 _REPEATS_SHOWN = 3
@@ -67,6 +69,7 @@ class Traffic:
         self.written_at: dict[str, float] = {}
         """By resource, when it was last sent a write. `committed_at` is for lasting effects."""
         self.committed_at: dict[str, float] = {}
+        self._uncommitted_since: dict[str, float] = {}
         self.written: set[tuple[str, str]] = set()
         """Each resource, with each name that a lasting effect there has touched."""
 
@@ -85,6 +88,12 @@ class Traffic:
     def sites(self) -> list[SiteSeen]:
         with self._lock:
             return list({site: seen for (site, _), seen in self._sites.items()}.values())
+
+    def is_in_a_long_transaction(self, resource: str, silence: float) -> bool:
+        """Whether its writes have gone on without a commit, and within `silence` of now."""
+        written_at = self.written_at.get(resource, 0)
+        began = self._uncommitted_since.get(resource, written_at)
+        return written_at - began > _LONG_TRANSACTION_SECONDS and time.time() - written_at < silence
 
     def set_lead(self, lead: Callable[[], str] | None) -> None:
         with self._lock:
@@ -129,7 +138,9 @@ class Traffic:
                     self._note_window(window, place == 0 and request.follows_own, request, process)
             if request.changes_state:
                 self.written_at[request.resource] = request.time
+                self._uncommitted_since.setdefault(request.resource, request.time)
             if request.lasting:
+                self._uncommitted_since.pop(request.resource, None)
                 self.committed_at[request.resource] = request.time
                 process.has_written_rows = process.has_written_rows or self._is_at_output(request)
                 self._note_written(request)

@@ -27,6 +27,21 @@ def fills_its_batches():
             old, waiting = new, []
 
 
+def writes_long_transactions():
+    """Nothing shows for seconds, although it is at work."""
+    store = stores.connect("postgres")
+    run = store.run
+    store.run = lambda *arguments: (time.sleep(0.03), run(*arguments))[1]
+    old = store.load()
+    offsets = json.loads(old or "{}")
+    source = assigned(offsets)
+    while True:
+        if messages := [m for m in source.consume(500, 0.3) if not m.error()]:
+            offsets |= offsets_after(messages)
+            store.save(rows_of(messages), old, new := json.dumps(offsets))
+            old = new
+
+
 def sets_rows_aside():
     """It leaves a refused batch for after a restart, and commits no offset until then."""
     import redis

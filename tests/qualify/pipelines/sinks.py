@@ -36,11 +36,12 @@ def saved_position():
 def http():
     """The flaw: its idempotency key is that of the batch, which is another after a restart."""
     url = f"{os.environ['RIG_HTTP_URL']}/{OUTPUT}"
+    opener = build_opener(ProxyHandler({}))
     for _, events, last in batches(saved_position()):
         for event in events:
             key = f"{last}/{event['id']}" if FLAWED else str(event["id"])
             request = Request(url, json.dumps(event).encode(), {"Idempotency-Key": key})
-            build_opener(ProxyHandler({})).open(request).close()
+            opener.open(request).close()
         client.set("position", last)
 
 

@@ -38,3 +38,16 @@ def test_what_a_successor_does_twice_is_steady_work():
 
 def test_a_slow_cycle_of_a_new_job_is_steady_work_the_first_time():
     assert leads_of_commit(started_under("start"), "checkpoints", 60) == [""]
+
+
+def test_a_transaction_is_long_while_its_writes_go_on_without_a_commit():
+    traffic, now = started_under("start"), time.time()
+
+    def is_long_after_a_write(seconds_ago):
+        at, traits = now - seconds_ago, {"touches": "claims", "process": 1}
+        traffic.hear(Request("postgres.INSERT", 1, 1, 1, at, Role.WRITE, True, True, **traits))
+        return traffic.is_in_a_long_transaction("postgres", silence=30)
+
+    assert [is_long_after_a_write(ago) for ago in (100, 99, 1)] == [False, False, True]
+    leads_of_commit(traffic, "claims", 0)
+    assert not is_long_after_a_write(0)
