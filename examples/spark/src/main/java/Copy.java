@@ -14,6 +14,9 @@ public class Copy {
             .config("spark.driver.host", "127.0.0.1")
             .config("spark.driver.bindAddress", "127.0.0.1")
             .config("spark.log.level", "WARN")
+            // By default it compacts its log every 10 batches, and purges it after 100.
+            .config("spark.sql.streaming.fileSink.log.compactInterval", 3)
+            .config("spark.sql.streaming.minBatchesToRetain", 3)
             .getOrCreate();
     var event = StructType.fromDDL("id BIGINT, account STRING, amount BIGINT, ts BIGINT");
     spark
