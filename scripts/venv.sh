@@ -8,7 +8,7 @@ stamp=.venv/installed
 wanted=$(cat .python-version pyproject.toml constraints.txt | cksum)
 [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && exit 0
 
-# cassandra-driver, pyiceberg and rocksdict have no wheels for Python 3.15 yet.
+# cassandra-driver and rocksdict have no builds for Python 3.15 yet.
 python=${PYTHON:-python$(cat .python-version)}
 if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 14))'; then
     echo "These scripts need Python $(cat .python-version): set PYTHON to one." >&2

@@ -37,6 +37,13 @@ def test_a_baseline_waits_for_a_long_transaction(quickly, rows):
     assert result.comparison.expected_rows == 105
 
 
+@pytest.mark.nightly
+def test_a_false_start_after_a_kill_does_not_hide_that_it_resumes(quickly):
+    command = pipeline("odd", "fails-every-other-start")
+    result = quickly(command, workload="copy", to="redis", deadline=10, only=["kill-after"])
+    assert result.passed, result
+
+
 def test_rows_that_come_only_after_a_restart_are_late_and_not_lost(quickly):
     result = quickly(pipeline("odd", "sets-rows-aside"), **KEYED, replay=["error:redis.EXEC"])
     assert result.passed, result

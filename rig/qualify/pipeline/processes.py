@@ -174,7 +174,9 @@ class Processes:
         self._traffic.mark(text, launch.number)
         if not launch.signalled and self._traffic.lead in ("", "start"):
             self.exited_unprovoked = launch.exit_code
-        if launch.exit_code != -signal.SIGKILL:
+        # One that failed before it asked for input had no new position to save.
+        is_false_start = launch.exit_code and not launch.signalled and not instance.intake.cursors
+        if launch.exit_code != -signal.SIGKILL and not is_false_start:
             self.resumption.doubt()
 
     def _follow(self, instance: Instance, launch: Launch) -> None:

@@ -42,6 +42,14 @@ def writes_long_transactions():
             old = new
 
 
+def fails_every_other_start():
+    """Like a client that exits while the broker still settles its predecessor's transaction."""
+    store = stores.connect("redis")
+    if store.client.incr("starts") % 2 == 0:
+        sys.exit("Not yet.")
+    atomic(store, logic.copy)
+
+
 def sets_rows_aside():
     """It leaves a refused batch for after a restart, and commits no offset until then."""
     import redis
