@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks._count import best_seconds
 from rig.engine import Emitter, ProcessFunction, Runtime
 from rig.harness import keyed_process_function_harness
-from tests.subjects.environments import EXAMPLES, python_with, requirements
+from tests.subjects.environments import EXAMPLES, python_version_of, python_with, requirements
 
 Rows = list[tuple[str, int]]
 
@@ -46,7 +46,7 @@ def on_harness(rows: Rows, batch: int) -> Rows:
 
 
 def run() -> Iterator[dict[str, Any]]:
-    python = python_with(*requirements("bytewax"), version="3.12")
+    python = python_with(*requirements("bytewax"), version=python_version_of("bytewax"))
     for name, *case in CASES:
         command = [python, "-m", "benchmarks._bytewax_count", *map(str, case)]
         theirs = float(subprocess.check_output(command, cwd=EXAMPLES.parent))

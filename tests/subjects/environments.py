@@ -41,11 +41,14 @@ def activate(monkeypatch, *packages, version=PYTHON):
     monkeypatch.setenv("PATH", str(scripts), prepend=os.pathsep)
 
 
-def activate_example(monkeypatch, example):
+def python_version_of(example):
     """An example names its own Python if its system has no build for the project's."""
     own = EXAMPLES / example / ".python-version"
-    version = own.read_text().strip() if own.exists() else PYTHON
-    activate(monkeypatch, *requirements(example), version=version)
+    return own.read_text().strip() if own.exists() else PYTHON
+
+
+def activate_example(monkeypatch, example):
+    activate(monkeypatch, *requirements(example), version=python_version_of(example))
 
 
 def build_with_maven(example):
